@@ -1,0 +1,1 @@
+//! Paidonce's API, console and command line.

@@ -1,0 +1,1 @@
+//! Fulfils each item of a paid order, once.

@@ -1,0 +1,1 @@
+//! Authenticates and stores payment providers' callbacks.

@@ -1,0 +1,1 @@
+//! Private servers, simulated providers and faults, for trying Paidonce from outside.

@@ -1,0 +1,1 @@
+//! What Paidonce's roles have in common.

@@ -1,0 +1,1 @@
+//! Turns what providers report into ledger entries, once.
