@@ -1,0 +1,5 @@
+//! Provider adapters: bytes in, observations out.
+
+mod adapter;
+
+pub use self::adapter::*;
