@@ -1,1 +1,10 @@
 //! Private servers, simulated providers and faults, for trying Paidonce from outside.
+
+mod loopback;
+pub mod port;
+pub mod process;
+pub mod proxy;
+pub mod secrets;
+pub mod servers;
+pub mod shop;
+pub mod wait;
