@@ -1,0 +1,18 @@
+//! Paystack.
+
+mod read;
+
+use super::{Abilities, Adapter, json::Read};
+use crate::observation::Report;
+
+pub struct Paystack;
+
+impl Adapter for Paystack {
+    fn abilities(&self) -> Abilities {
+        Abilities::default()
+    }
+
+    fn read_callback(&self, body: &[u8]) -> Read<Report> {
+        read::callback(body)
+    }
+}
