@@ -3,6 +3,7 @@
 mod loopback;
 pub mod port;
 pub mod process;
+pub mod providers;
 pub mod proxy;
 pub mod secrets;
 pub mod servers;
