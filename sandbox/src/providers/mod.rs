@@ -26,6 +26,8 @@ mod faults;
 mod pay_page;
 mod records;
 mod server;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 use serde::{Deserialize, Serialize};
