@@ -1,5 +1,6 @@
 //! Private servers, simulated providers and faults, for trying Paidonce from outside.
 
+pub mod dev;
 mod loopback;
 pub mod port;
 pub mod process;
@@ -8,4 +9,5 @@ pub mod proxy;
 pub mod secrets;
 pub mod servers;
 pub mod shop;
+pub mod stage;
 pub mod wait;

@@ -16,13 +16,12 @@ async fn servers() -> &'static Servers {
     SERVERS.get_or_try_init(Servers::temporary).await.unwrap()
 }
 
-/// A new database behind a proxy: the proxy, the URL through it, and a connection that goes around it.
-async fn database(name: &str) -> (Proxy, String, PgConnection) {
+/// A proxy to a new database, and a connection that goes around it.
+async fn database(name: &str) -> (Proxy, PgConnection) {
     let postgres = &servers().await.postgres;
     postgres.create_database(name).await.unwrap();
-    let proxy = Proxy::start(Protocol::Postgres, postgres.address().port()).await.unwrap();
-    let url = postgres.url(proxy.address(), name);
-    (proxy, url, PgConnection::connect(&postgres.url(postgres.address(), name)).await.unwrap())
+    let proxy = Proxy::start(Protocol::Postgres, &postgres.url(name)).await.unwrap();
+    (proxy, PgConnection::connect(&postgres.url(name)).await.unwrap())
 }
 
 async fn insert(url: &str, word: &str, explicit: bool) -> sqlx::Result<()> {
@@ -38,7 +37,7 @@ async fn insert(url: &str, word: &str, explicit: bool) -> sqlx::Result<()> {
 
 #[tokio::test]
 async fn a_cut_commit_fails_for_the_client_and_is_stored_only_if_the_server_heard_it() {
-    let (proxy, url, mut direct) = database("commits").await;
+    let (proxy, mut direct) = database("commits").await;
     sqlx::query("CREATE TABLE words (word text)").execute(&mut direct).await.unwrap();
 
     for (word, explicit, heard) in
@@ -46,8 +45,8 @@ async fn a_cut_commit_fails_for_the_client_and_is_stored_only_if_the_server_hear
     {
         let moment = if heard { Moment::AfterCommit(word.into()) } else { Moment::BeforeCommit(word.into()) };
         let trap = proxy.arm(moment, Strike::Cut);
-        insert(&url, "another", explicit).await.unwrap();
-        insert(&url, word, explicit).await.unwrap_err();
+        insert(proxy.url(), "another", explicit).await.unwrap();
+        insert(proxy.url(), word, explicit).await.unwrap_err();
         trap.sprung().await.unwrap();
 
         let stored = sqlx::query_scalar("SELECT count(*) FROM words WHERE word = $1").bind(word);
@@ -57,8 +56,8 @@ async fn a_cut_commit_fails_for_the_client_and_is_stored_only_if_the_server_hear
 
 #[tokio::test]
 async fn a_link_slows_stalls_refuses_and_heals() {
-    let (proxy, url, _) = database("links").await;
-    let mut connection = PgConnection::connect(&url).await.unwrap();
+    let (proxy, _) = database("links").await;
+    let mut connection = PgConnection::connect(proxy.url()).await.unwrap();
     let delay = Duration::from_millis(50);
 
     proxy.set(Link::Slow(delay));
@@ -74,9 +73,9 @@ async fn a_link_slows_stalls_refuses_and_heals() {
 
     proxy.set(Link::Refusing);
     connection.ping().await.unwrap_err();
-    PgConnection::connect(&url).await.unwrap_err();
+    PgConnection::connect(proxy.url()).await.unwrap_err();
     proxy.set(Link::Healthy);
-    PgConnection::connect(&url).await.unwrap();
+    PgConnection::connect(proxy.url()).await.unwrap();
 }
 
 async fn channel_with_queue(url: &str) -> (lapin::Connection, Channel) {
@@ -95,10 +94,10 @@ async fn next_job(channel: &Channel) -> lapin::message::Delivery {
 async fn a_withheld_ack_brings_the_message_back() {
     let rabbitmq = &servers().await.rabbitmq;
     rabbitmq.create_vhost("acks").await.unwrap();
-    let proxy = Proxy::start(Protocol::Amqp, rabbitmq.address().port()).await.unwrap();
+    let proxy = Proxy::start(Protocol::Amqp, &rabbitmq.url("acks")).await.unwrap();
     let trap = proxy.arm(Moment::Ack, Strike::Withhold);
 
-    let (_first, channel) = channel_with_queue(&rabbitmq.url(proxy.address(), "acks")).await;
+    let (_first, channel) = channel_with_queue(proxy.url()).await;
     channel
         .basic_publish("".into(), "jobs".into(), Default::default(), b"1", BasicProperties::default())
         .await
@@ -107,7 +106,7 @@ async fn a_withheld_ack_brings_the_message_back() {
     trap.sprung().await.unwrap();
     proxy.cut();
 
-    let (_second, channel) = channel_with_queue(&rabbitmq.url(proxy.address(), "acks")).await;
+    let (_second, channel) = channel_with_queue(proxy.url()).await;
     assert!(next_job(&channel).await.redelivered);
 }
 

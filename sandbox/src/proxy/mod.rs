@@ -6,7 +6,7 @@
 mod conversation;
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::Ipv4Addr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -17,6 +17,7 @@ use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
+use url::Url;
 
 pub use self::conversation::Protocol;
 use self::conversation::{Conversation, Milestone};
@@ -82,7 +83,7 @@ struct Armed {
 /// Dropping it closes its port and its connections.
 #[derive(Debug)]
 pub struct Proxy {
-    address: SocketAddr,
+    url: Url,
     controls: Arc<Controls>,
     _accepting: AbortOnDropHandle<()>,
 }
@@ -95,21 +96,25 @@ struct Controls {
 }
 
 impl Proxy {
-    /// Listens on a free port, and passes connections to the loopback port `server`.
-    pub async fn start(protocol: Protocol, server: u16) -> Result<Self> {
+    /// Listens on a free port, and passes connections to the private server at `url`.
+    pub async fn start(protocol: Protocol, url: &str) -> Result<Self> {
+        let mut url = Url::parse(url)?;
+        let server = url.port().filter(|_| url.host_str() == Some("127.0.0.1"));
+        let server = server.context("a proxy leads only to a port of 127.0.0.1")?;
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let address = listener.local_addr()?;
+        url.set_port(Some(listener.local_addr()?.port())).expect("a URL that has a port can take another");
         let controls = Arc::new(Controls {
             link: watch::Sender::new(Link::Healthy),
             cuts: watch::Sender::new(()),
             traps: Mutex::default(),
         });
         let accepting = tokio::spawn(accept(listener, protocol, server, controls.clone()));
-        Ok(Self { address, controls, _accepting: AbortOnDropHandle::new(accepting) })
+        Ok(Self { url, controls, _accepting: AbortOnDropHandle::new(accepting) })
     }
 
-    pub fn address(&self) -> SocketAddr {
-        self.address
+    /// The server's URL, by way of this proxy.
+    pub fn url(&self) -> &str {
+        self.url.as_str()
     }
 
     pub fn set(&self, link: Link) {

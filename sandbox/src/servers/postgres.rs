@@ -1,7 +1,6 @@
 //! A private PostgreSQL. It refuses to run as root, so root runs it as `nobody`.
 
 use std::fs::{self, DirBuilder};
-use std::net::SocketAddr;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt, chown, symlink};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -79,7 +78,7 @@ impl Postgres {
             let mut command = self.owner.command(&self.program)?;
             command.arg("-D").arg(&self.data).args([
                 format!("--port={}", self.port.number()),
-                format!("--listen_addresses={}", self.address().ip()),
+                format!("--listen_addresses={}", self.port.address().ip()),
                 format!("--max_connections={MAX_CONNECTIONS}"),
                 "--unix_socket_directories=".to_owned(),
             ]);
@@ -117,17 +116,12 @@ impl Postgres {
         Ok(connection.close().await?)
     }
 
-    pub fn address(&self) -> SocketAddr {
-        self.port.address()
-    }
-
-    /// The URL of a database, reached at `address`: the server's own, or a proxy's.
-    pub fn url(&self, address: SocketAddr, database: &str) -> String {
-        format!("postgres://{USER}:{}@{address}/{database}?sslmode=disable", self.password)
+    pub fn url(&self, database: &str) -> String {
+        format!("postgres://{USER}:{}@{}/{database}?sslmode=disable", self.password, self.port.address())
     }
 
     async fn connect(&self) -> sqlx::Result<PgConnection> {
-        PgConnection::connect(&self.url(self.address(), "postgres")).await
+        PgConnection::connect(&self.url("postgres")).await
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder};
-use std::net::SocketAddr;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -74,7 +73,7 @@ impl RabbitMq {
     }
 
     fn write_configuration(&self) -> Result<()> {
-        let (amqp, management, password) = (self.address(), self.ports.management.number(), &self.password);
+        let (amqp, management, password) = (self.ports.amqp.address(), self.ports.management.number(), &self.password);
         let configuration = format!(
             "listeners.tcp.1 = {amqp}\n\
              distribution.listener.interface = 127.0.0.1\n\
@@ -175,13 +174,8 @@ impl RabbitMq {
         Ok(crate::loopback::client()?.request(method, url).basic_auth(USER, Some(&self.password)))
     }
 
-    pub fn address(&self) -> SocketAddr {
-        self.ports.amqp.address()
-    }
-
-    /// The URL of a vhost, reached at `address`: the node's own, or a proxy's.
-    pub fn url(&self, address: SocketAddr, vhost: &str) -> String {
-        format!("amqp://{USER}:{}@{address}/{vhost}", self.password)
+    pub fn url(&self, vhost: &str) -> String {
+        format!("amqp://{USER}:{}@{}/{vhost}", self.password, self.ports.amqp.address())
     }
 }
 

@@ -38,6 +38,11 @@ impl Shop {
         &self.key
     }
 
+    /// The same key, at the API served from `url`.
+    pub fn at(&self, url: &str) -> Self {
+        Self { url: url.to_owned(), ..self.clone() }
+    }
+
     pub fn with_key(&self, key: &str) -> Self {
         Self { key: key.to_owned(), ..self.clone() }
     }

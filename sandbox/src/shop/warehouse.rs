@@ -90,12 +90,11 @@ struct Records {
 
 impl Warehouse {
     /// Listens on a free loopback port. An `idempotent` warehouse acts once per key; any other acts on every call.
-    pub async fn start(idempotent: bool) -> Result<Self> {
+    pub async fn start(signing_key: String, idempotent: bool) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let url = format!("http://{}/", listener.local_addr()?);
         let standing_reply = watch::Sender::new(Reply::Accept);
-        let desk =
-            Arc::new(Desk { signing_key: secrets::random(), idempotent, standing_reply, records: Mutex::default() });
+        let desk = Arc::new(Desk { signing_key, idempotent, standing_reply, records: Mutex::default() });
         let routes = axum::Router::new().route("/", axum::routing::post(receive)).with_state(desk.clone());
         let serving = tokio::spawn(axum::serve(listener, routes).into_future());
         Ok(Self { url, desk, _serving: AbortOnDropHandle::new(serving) })
@@ -103,6 +102,10 @@ impl Warehouse {
 
     pub fn url(&self) -> &str {
         &self.url
+    }
+
+    pub fn is_idempotent(&self) -> bool {
+        self.desk.idempotent
     }
 
     /// The secret that a sender must sign with.

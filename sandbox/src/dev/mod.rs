@@ -1,0 +1,133 @@
+//! `paidonce dev`: every role on private servers, with data that stays between runs.
+
+mod next_steps;
+mod walkthrough;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use futures_util::future::try_join_all;
+use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
+use url::Url;
+
+use crate::port::Port;
+use crate::providers::{Mode, Provider};
+use crate::servers::Servers;
+use crate::shop::Warehouse;
+use crate::stage::{AccountPlan, Deployment, Layout, Node, Plan, Role, Stage};
+
+const MERCHANT: &str = "acme";
+
+/// The simulated providers listen from here up where they can, so that bookmarks and scripts keep working.
+const FIRST_PROVIDER_PORT: u16 = 8090;
+
+/// Long enough to see a refund or a payout pending.
+const PROVIDER_WORKS_FOR: Duration = Duration::from_secs(3);
+
+/// How soon a parcel, or a process that has died, shows on the terminal.
+const WATCH_EVERY: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The `paidonce` program.
+    pub binary: PathBuf,
+    /// Where data and logs are kept.
+    pub data: PathBuf,
+    /// The user's own file, to run in place of the simulated merchant.
+    pub config: Option<PathBuf>,
+    /// The user's own endpoint, which becomes the simulated merchant's destination `shop`.
+    pub deliver_to: Option<Url>,
+    /// Stop once everything has been seen to work.
+    pub exit: bool,
+}
+
+/// Runs until interrupted, or until its work is done with `exit`.
+pub async fn run(options: Options) -> Result<()> {
+    if let Some(config) = &options.config {
+        ensure!(config.is_file(), "there is no file {}", config.display());
+    }
+    let mut interruptions = [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
+    let mut interrupted = async || {
+        let [interrupt, terminate] = &mut interruptions;
+        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+    };
+
+    println!("Starting PostgreSQL and RabbitMQ in {}", options.data.display());
+    // Giving up at any point drops what has been started, which ends it.
+    let servers = tokio::select! {
+        servers = Servers::start(&options.data) => servers?,
+        () = interrupted() => return Ok(()),
+    };
+    let outcome = tokio::select! {
+        outcome = serve(&servers, &options) => outcome,
+        () = interrupted() => Ok(()),
+    };
+    servers.postgres.stop().await?;
+    println!("\nStopped. The data stays in {}", options.data.display());
+    outcome
+}
+
+async fn serve(servers: &Servers, options: &Options) -> Result<()> {
+    let layout = |name: &str| Layout { name: name.to_owned(), usual_ports: true, ..Layout::new(&options.binary) };
+    match &options.config {
+        // In a database of its own, so that the simulated merchant's records never mix with the user's.
+        Some(config) => {
+            let deployment = Deployment::prepare(servers, &layout("custom"), config).await?;
+            deployment.start_all().await?;
+            next_steps::for_own_file(&deployment)?;
+            stay_up(&deployment, None, options.exit).await
+        }
+        None => {
+            let stage = Stage::start(servers, plan(layout("sandbox"), options)?).await?;
+            let merchant = stage.merchant(MERCHANT);
+            walkthrough::run(&stage, merchant).await?;
+            for (name, account) in &merchant.accounts {
+                account.send_automatically(stage.node(Role::Ingest).callback_url(MERCHANT, name));
+                account.complete_automatically(PROVIDER_WORKS_FOR);
+            }
+            if !options.exit {
+                next_steps::for_sandbox(&stage, merchant, options.deliver_to.as_ref())?;
+            }
+            stay_up(&stage, Some(&merchant.warehouse), options.exit).await
+        }
+    }
+}
+
+fn plan(layout: Layout, options: &Options) -> Result<Plan> {
+    let mut plan = Plan::new(&options.binary)
+        // Seconds where production waits minutes, so that a retry or a lookup happens while someone is watching.
+        .set("timing.republish_after", "2s")
+        .set("timing.retry_after", json!(["1s", "5s", "15s", "1m"]))
+        .set("timing.lookup_after", json!(["10s", "20s", "30s", "1m", "5m", "15m", "1h"]))
+        .set("timing.escalate_after", "2m");
+    (plan.layout, plan.mode) = (layout, Mode::Test);
+    for (provider, port) in Provider::ALL.into_iter().zip(FIRST_PROVIDER_PORT..) {
+        let account = AccountPlan { port: Port::preferably(port)?.number(), ..provider.into() };
+        plan = plan.account(MERCHANT, &provider.to_string(), account);
+    }
+    if let Some(url) = &options.deliver_to {
+        let shop = json!({"url": url, "secret": {"env": "SANDBOX_ACME_WAREHOUSE"}, "idempotent": true});
+        plan = plan.set(&format!("merchants.{MERCHANT}.destinations.shop"), shop);
+    }
+    Ok(plan)
+}
+
+/// Reports each new parcel, and fails if a process dies. With `exit` it stops the processes instead.
+async fn stay_up(deployment: &Deployment, warehouse: Option<&Warehouse>, exit: bool) -> Result<()> {
+    if exit {
+        deployment.check_alive().await?;
+        return try_join_all(deployment.nodes().iter().map(Node::terminate)).await.map(drop);
+    }
+    println!("\nCtrl-C stops everything.");
+    let mut reported = warehouse.map_or(0, Warehouse::count);
+    loop {
+        deployment.check_alive().await?;
+        for parcel in warehouse.map_or_default(Warehouse::parcels).iter().skip(reported) {
+            println!("The warehouse sent a parcel for order {} (key {})", parcel.order().escape_debug(), parcel.key);
+            reported += 1;
+        }
+        tokio::time::sleep(WATCH_EVERY).await;
+    }
+}
