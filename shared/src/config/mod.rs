@@ -93,7 +93,7 @@ fn check_label(label: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn is_loopback(url: &Url) -> bool {
+pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),

@@ -9,9 +9,9 @@ use paidonce_shared::{
 use super::{
     Abilities, Adapter,
     json::{Field, Object, Read},
-    reading::{optional_id, paid, unpaid},
+    reading::{optional_id, paid, unpaid, waiting_by_words},
 };
-use crate::observation::{Observation, PaymentReport, Report, UnpaidStatus};
+use crate::observation::{Observation, PaymentReport, Report};
 
 pub struct Generic(config::Generic);
 
@@ -23,15 +23,10 @@ impl Generic {
     fn payment(&self, event: &Object) -> Read<Option<Observation>> {
         let Self(settings) = self;
         let reference = optional_id(event.pointer(&settings.reference))?;
-        let status = event.pointer(&settings.status);
-        let is_among = |words: &[String]| words.iter().any(|word| status.is(word));
-        if is_among(&settings.failed) {
-            return Ok(unpaid(reference, UnpaidStatus::Failed));
+        let config::Generic { status, succeeded, failed, pending, .. } = settings;
+        if let Some(status) = waiting_by_words(event.pointer(status), succeeded, failed, pending)? {
+            return Ok(unpaid(reference, status));
         }
-        if is_among(&settings.pending) {
-            return Ok(unpaid(reference, UnpaidStatus::Pending));
-        }
-        is_among(&settings.succeeded).ok_or_else(|| status.unknown())?;
         let currency = match &settings.currency {
             GenericCurrency::Always(currency) => *currency,
             GenericCurrency::At(pointer) => event.pointer(pointer).currency()?,

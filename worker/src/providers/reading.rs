@@ -1,10 +1,19 @@
 //! The small rules that every adapter follows when it makes observations.
 
-use super::json::{Field, Read};
-use crate::observation::{Observation, PaymentReport, ReturnReport, UnpaidStatus};
+use std::time::Duration;
+
+use url::Url;
+
+use super::{
+    CheckoutRequest, Instructions, Period, UnreadableRow,
+    json::{Field, Object, Read},
+};
+use crate::observation::{Observation, PaymentName, PaymentReport, Question, Report, ReturnReport, UnpaidStatus};
 
 /// The length of the references that we send with refunds.
 const OUR_REFERENCE_LENGTH: usize = 39;
+/// Allows for a provider whose clock, or whose idea of its time zone, is off.
+const PERIOD_SLACK: Duration = Duration::from_hours(1);
 
 /// A payment of nothing, such as a card check, moves no money.
 pub fn paid(payment: PaymentReport) -> Option<Observation> {
@@ -20,6 +29,18 @@ pub fn unpaid(reference: Option<String>, status: UnpaidStatus) -> Option<Observa
     Some(Observation::Unpaid { reference: reference?, status })
 }
 
+/// Reads a status by the words in the configuration. `None` means that money has arrived.
+pub fn waiting_by_words(
+    status: Field,
+    succeeded: &[String],
+    failed: &[String],
+    pending: &[String],
+) -> Read<Option<UnpaidStatus>> {
+    let meanings = [(failed, Some(UnpaidStatus::Failed)), (pending, Some(UnpaidStatus::Pending)), (succeeded, None)];
+    let meant = meanings.into_iter().find(|(words, _)| words.iter().any(|word| status.is(word)));
+    meant.map(|(_, meaning)| meaning).ok_or_else(|| status.unknown())
+}
+
 pub fn optional_id(field: Field) -> Read<Option<String>> {
     field.optional(Field::id)
 }
@@ -28,4 +49,65 @@ pub fn optional_id(field: Field) -> Read<Option<String>> {
 pub fn our_reference(note: Field) -> Option<String> {
     let in_alphabet = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
     note.text().filter(|note| note.len() == OUR_REFERENCE_LENGTH && note.bytes().all(in_alphabet)).map(Into::into)
+}
+
+pub fn ask_payment(payment: PaymentName) -> Option<Observation> {
+    Some(Observation::Question(Question::Payment(payment)))
+}
+
+pub fn ask_returns(payment: PaymentName) -> Option<Observation> {
+    Some(Observation::Question(Question::Returns(payment)))
+}
+
+pub fn report(observations: impl IntoIterator<Item = Observation>) -> Report {
+    Report { observations: Vec::from_iter(observations), ..Report::default() }
+}
+
+pub fn returns_report(returns: Vec<ReturnReport>) -> Report {
+    report(returns.into_iter().filter_map(returned))
+}
+
+/// The `data` object in which most providers wrap an answer.
+pub fn data(answer: &[u8]) -> Read<Object<'_>> {
+    Object::parse(answer)?.field("data").object()
+}
+
+/// The `data` rows of all the pages of a list.
+pub fn data_rows(pages: &[Vec<u8>]) -> Read<Vec<Object<'_>>> {
+    let mut rows = Vec::new();
+    for page in pages {
+        rows.extend(Object::parse(page)?.field("data").rows()?);
+    }
+    rows.into_iter().collect()
+}
+
+/// Reads each row of a sweep's page by itself. `id` names the field that identifies an unreadable one.
+pub fn page_rows(
+    rows: Vec<Read<Object>>,
+    id: &str,
+    read: impl Fn(&Object) -> Read<Report>,
+) -> Vec<Result<Report, UnreadableRow>> {
+    let one = |row: Read<Object>| {
+        let row = row.map_err(|cause| UnreadableRow { provider_id: None, cause })?;
+        read(&row).map_err(|cause| UnreadableRow { provider_id: row.field(id).id().ok(), cause })
+    };
+    rows.into_iter().map(one).collect()
+}
+
+/// For lists that cannot be asked for an exact period. A row whose time cannot be read stays.
+pub fn keep_within(period: Period, time: &str, rows: &mut Vec<Read<Object>>) {
+    let near = period.from - PERIOD_SLACK..=period.to + PERIOD_SLACK;
+    rows.retain(|row| {
+        row.as_ref().ok().and_then(|row| row.field(time).time().ok()).is_none_or(|at| near.contains(&at))
+    });
+}
+
+/// A shop sends its customer to this address, so it must be a web page's.
+pub fn payment_page(link: Field) -> Read<Instructions> {
+    let url = link.text().filter(|url| Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "https" | "http")));
+    Ok(Instructions { url: Some(url.ok_or_else(|| link.expected("a web address"))?.into()), bank_transfer: None })
+}
+
+pub fn needs_email(provider: &str, request: &CheckoutRequest) -> Result<(), String> {
+    request.email.is_some().ok_or_else(|| format!("{provider} needs the order's customer.email for a checkout"))
 }

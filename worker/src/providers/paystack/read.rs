@@ -7,12 +7,12 @@ use paidonce_shared::{
 
 use crate::{
     observation::{
-        Observation, PaymentName, PaymentReport, Question, Report, ReturnKind, ReturnReport, ReturnStatus,
-        TransferReport, TransferStatus, UnpaidStatus,
+        Observation, PaymentName, PaymentReport, Report, ReturnKind, ReturnReport, ReturnStatus, TransferReport,
+        TransferStatus, UnpaidStatus,
     },
     providers::{
         json::{Field, Object, Read},
-        reading::{optional_id, our_reference, paid, returned, unpaid},
+        reading::{ask_returns, optional_id, our_reference, paid, returned, unpaid},
     },
 };
 
@@ -47,7 +47,7 @@ pub fn has_returns(transaction: &Object) -> bool {
 /// For callbacks and list rows, which come without the transaction's refunds and disputes.
 pub fn transaction_or_question(data: &Object) -> Read<Option<Observation>> {
     if has_returns(data) {
-        return Ok(Some(Observation::Question(Question::Returns(PaymentName::Id(data.field("id").id()?)))));
+        return Ok(ask_returns(PaymentName::Id(data.field("id").id()?)));
     }
     transaction(data, false)
 }
@@ -87,7 +87,7 @@ fn refund_event(data: &Object) -> Read<Option<Observation>> {
     let is_ours = our_reference(data.field("merchant_note")).is_some();
     let stands_alone = data.field("dispute").is_absent() && (is_ours || data.has("dispute"));
     if data.field("id").is_absent() || !stands_alone {
-        return Ok(Some(Observation::Question(Question::Returns(payment))));
+        return Ok(ask_returns(payment));
     }
     Ok(returned(refund(data, payment)?))
 }
@@ -109,7 +109,34 @@ pub fn refund(data: &Object, payment: PaymentName) -> Read<ReturnReport> {
     })
 }
 
-pub fn dispute(data: &Object) -> Read<ReturnReport> {
+/// A payment's refunds and disputes, each sum once: the refund that pays out a dispute is that dispute.
+pub fn returns(transaction_id: &str, refunds: &[Object], disputes: &[Object]) -> Read<Vec<ReturnReport>> {
+    let payment = PaymentName::Id(transaction_id.into());
+    let belongs = |row: &Object| Ok(row.field("transaction").related_id()? == transaction_id);
+    let mut returns = Vec::new();
+    for row in disputes {
+        if belongs(row)? {
+            returns.push(dispute(row)?);
+        }
+    }
+    for row in refunds {
+        if !belongs(row)? {
+            continue;
+        }
+        let refund = refund(row, payment.clone())?;
+        let is_listed =
+            |id: &str| returns.iter().any(|other| other.kind == ReturnKind::Dispute && other.provider_id == id);
+        match row.field("dispute").optional(Field::related_id)? {
+            None => returns.push(refund),
+            // A payment to the payer that failed does not mean that the dispute was won.
+            Some(id) if is_listed(&id) || refund.status == ReturnStatus::Kept => {}
+            Some(id) => returns.push(ReturnReport { kind: ReturnKind::Dispute, provider_id: id, ..refund }),
+        }
+    }
+    Ok(returns)
+}
+
+fn dispute(data: &Object) -> Read<ReturnReport> {
     let transaction = data.field("transaction").object()?;
     let currency = data.field("currency").or(transaction.field("currency")).currency()?;
     let (status, resolution) = (data.field("status"), data.field("resolution"));

@@ -10,11 +10,11 @@ use time::OffsetDateTime;
 
 use crate::{
     observation::{
-        Observation, PaymentName, PaymentReport, Question, Report, ReturnKind, ReturnReport, ReturnStatus, UnpaidStatus,
+        Observation, PaymentName, PaymentReport, Report, ReturnKind, ReturnReport, ReturnStatus, UnpaidStatus,
     },
     providers::{
         json::{Field, Object, Read},
-        reading::{optional_id, our_reference, paid, returned, unpaid},
+        reading::{ask_payment, ask_returns, optional_id, our_reference, paid, returned, unpaid},
     },
 };
 
@@ -50,8 +50,8 @@ pub fn callback(body: &[u8]) -> Read<Report> {
         }
         "charge.succeeded" | "charge.pending" => charge(&object()?, happened()?)?,
         // These two carry running totals.
-        "charge.captured" => Some(Observation::Question(Question::Payment(PaymentName::Id(claim_of(&object()?)?)))),
-        "charge.refunded" => Some(Observation::Question(Question::Returns(PaymentName::Id(claim_of(&object()?)?)))),
+        "charge.captured" => ask_payment(PaymentName::Id(claim_of(&object()?)?)),
+        "charge.refunded" => ask_returns(PaymentName::Id(claim_of(&object()?)?)),
         "refund.created" | "refund.updated" | "refund.failed" | "charge.refund.updated" => {
             returned(refund(&object()?)?)
         }
@@ -132,6 +132,10 @@ pub fn charge(charge: &Object, paid_at: Option<OffsetDateTime>) -> Read<Option<O
         fee: fee(charge, received.currency)?,
         ..payment(claim_of(charge)?, reference, received, paid_at)
     }))
+}
+
+pub fn has_returns(charge: &Object) -> bool {
+    charge.field("amount_refunded").count().is_some_and(|sum| sum > 0) || charge.field("disputed").flag() == Some(true)
 }
 
 /// A charge made through the older API has no intent, and stands for itself.
