@@ -9,6 +9,8 @@ mod monnify;
 mod paystack;
 mod reading;
 mod stripe;
+#[cfg(test)]
+mod tests;
 mod velvpay;
 
 use paidonce_shared::{

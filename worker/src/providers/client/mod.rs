@@ -4,8 +4,6 @@
 mod call;
 mod complaint;
 mod pace;
-#[cfg(test)]
-mod tests;
 
 use std::{error::Error, iter::successors, sync::LazyLock, time::Duration};
 
