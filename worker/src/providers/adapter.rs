@@ -157,7 +157,8 @@ pub struct Period {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Page {
     /// One per row, so that one unreadable row hides no other. Rows a little outside the period are fine.
-    /// A row that shows signs of a refund or dispute is a `Question::Returns` instead of a payment.
+    /// A row that shows signs of a refund or dispute is a `Question::Returns` instead of a payment,
+    /// and a paid row that does not say how much was paid is a `Question::Payment`.
     pub rows: Vec<Result<Report, UnreadableRow>>,
     pub next: Option<String>,
 }

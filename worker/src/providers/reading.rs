@@ -1,7 +1,6 @@
 //! The small rules that every adapter follows when it makes observations.
 
-use std::time::Duration;
-
+use time::Duration;
 use url::Url;
 
 use super::{
@@ -13,7 +12,7 @@ use crate::observation::{Observation, PaymentName, PaymentReport, Question, Repo
 /// The length of the references that we send with refunds.
 const OUR_REFERENCE_LENGTH: usize = 39;
 /// Allows for a provider whose clock, or whose idea of its time zone, is off.
-const PERIOD_SLACK: Duration = Duration::from_hours(1);
+const PERIOD_SLACK: Duration = Duration::HOUR;
 
 /// A payment of nothing, such as a card check, moves no money.
 pub fn paid(payment: PaymentReport) -> Option<Observation> {
@@ -96,7 +95,7 @@ pub fn page_rows(
 
 /// For lists that cannot be asked for an exact period. A row whose time cannot be read stays.
 pub fn keep_within(period: Period, time: &str, rows: &mut Vec<Read<Object>>) {
-    let near = period.from - PERIOD_SLACK..=period.to + PERIOD_SLACK;
+    let near = period.from.saturating_sub(PERIOD_SLACK)..=period.to.saturating_add(PERIOD_SLACK);
     rows.retain(|row| {
         row.as_ref().ok().and_then(|row| row.field(time).time().ok()).is_none_or(|at| near.contains(&at))
     });

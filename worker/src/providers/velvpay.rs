@@ -54,6 +54,11 @@ impl Velvpay {
         self.signed(Call::get(&self.path("/details")), &format!("lookup-{:032x}", fastrand::u128(..)))
     }
 
+    async fn fetch(&self, id_or_reference: &str, deadline: Instant) -> Result<Option<Observation>, CallError> {
+        let answer = self.client.find(self.details().query("transaction_id", id_or_reference), deadline).await?;
+        Ok(answer.map(|answer| self.transaction(&data(&answer)?)).transpose()?.flatten())
+    }
+
     fn transaction(&self, data: &Object) -> Read<Option<Observation>> {
         let reference = optional_id(data.field("referenceId"))?;
         let config::Velvpay { succeeded, failed, pending, .. } = &self.settings;
@@ -118,12 +123,16 @@ impl Adapter for Velvpay {
     }
 
     async fn look_up(&self, query: &PaymentQuery, deadline: Instant) -> Result<Report, CallError> {
-        let name = match query {
-            PaymentQuery::Id(id) => id,
-            PaymentQuery::Reference { reference, checkout_id } => checkout_id.as_ref().unwrap_or(reference),
-        };
-        let answer = self.client.find(self.details().query("transaction_id", name), deadline).await?;
-        Ok(report(answer.map(|answer| self.transaction(&data(&answer)?)).transpose()?.flatten()))
+        match query {
+            PaymentQuery::Id(name) | PaymentQuery::Reference { reference: name, checkout_id: None } => {
+                self.fetch(name, deadline).await.map(report)
+            }
+            // Nothing says that a reference is unique, or which of its collections it would find.
+            PaymentQuery::Reference { reference, checkout_id: Some(id) } => match self.fetch(id, deadline).await? {
+                paid @ Some(Observation::Payment(_)) => Ok(report(paid)),
+                ours => Ok(report(self.fetch(reference, deadline).await?.or(ours))),
+            },
+        }
     }
 
     /// The list has no pages and no dates: it is the account's whole history.

@@ -14,6 +14,7 @@ use paidonce_shared::{
 };
 use reqwest::{Response, StatusCode, header::RETRY_AFTER};
 use rustls_platform_verifier::ConfigVerifierExt;
+use secrecy::SecretString;
 use time::{OffsetDateTime, format_description::well_known::Rfc2822};
 use tokio::time::Instant;
 use url::Url;
@@ -70,6 +71,7 @@ pub struct Client {
     connections: &'static Connections,
     timeout: Duration,
     pace: Pace,
+    key: Option<SecretString>,
 }
 
 struct Connections {
@@ -109,17 +111,22 @@ impl Client {
             None => Duration::from_mins(1) / service.requests_per_minute,
         };
         let connections = if is_loopback(&base) { direct } else { proxied };
-        Ok(Self { dialect, base, connections, timeout: timing.provider_timeout, pace: Pace::new(interval) })
+        Ok(Self { dialect, base, connections, timeout: timing.provider_timeout, pace: Pace::new(interval), key: None })
+    }
+
+    /// Sends this key with every call, as a bearer token.
+    pub fn bearing(self, key: SecretString) -> Self {
+        Self { key: Some(key), ..self }
     }
 
     /// The body of a successful answer.
     pub async fn send(&self, call: Call, deadline: Instant) -> Result<Vec<u8>, CallError> {
-        self.exchange(&call, deadline).await?.map_err(CallError::Refused)
+        self.exchange(call, deadline).await?.map_err(CallError::Refused)
     }
 
     /// As [`Self::send`], but `None` when the provider says that there is no such thing.
     pub async fn find(&self, call: Call, deadline: Instant) -> Result<Option<Vec<u8>>, CallError> {
-        Ok(self.exchange(&call, deadline).await?.ok())
+        Ok(self.exchange(call, deadline).await?.ok())
     }
 
     /// Every page of a list, or an error.
@@ -137,8 +144,9 @@ impl Client {
     }
 
     /// The inner error is the provider's way of saying "not found".
-    async fn exchange(&self, call: &Call, deadline: Instant) -> Result<Result<Vec<u8>, String>, CallError> {
-        let time_allowed = self.wait_for_turn(call, deadline).await?;
+    async fn exchange(&self, call: Call, deadline: Instant) -> Result<Result<Vec<u8>, String>, CallError> {
+        let call = self.key.iter().fold(call, Call::bearer);
+        let time_allowed = self.wait_for_turn(&call, deadline).await?;
         let http = if call.moves_money { &self.connections.fresh } else { &self.connections.kept };
         let response = call.prepare(http, &self.base).timeout(time_allowed).send().await.map_err(transport_failure)?;
         let status = response.status();

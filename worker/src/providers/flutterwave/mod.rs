@@ -10,7 +10,6 @@ use paidonce_shared::{
     money::Unit::Major,
 };
 use reqwest::StatusCode;
-use secrecy::SecretString;
 use serde_json::json;
 use time::OffsetDateTime;
 use tokio::time::Instant;
@@ -30,6 +29,8 @@ const MAX_TEXT_LENGTH: usize = 100;
 const DAY: Duration = Duration::from_hours(24);
 /// A list needs dates, and an attempt is looked up long before it is this old.
 const LISTED_UNDER_A_REFERENCE: Duration = Duration::from_hours(90 * 24);
+/// Spares two requests on the usual path: a callback this soon after its payment finds nothing given back yet.
+const TOO_NEW_FOR_RETURNS: Duration = Duration::from_mins(15);
 const PAGES: Paging = Paging { parameter: "page", next: next_page };
 
 /// Flutterwave publishes no limit.
@@ -38,25 +39,11 @@ static DIALECT: Dialect = Dialect { live: SERVICE, test: SERVICE, complaint };
 
 pub struct Flutterwave {
     client: Client,
-    key: SecretString,
 }
 
 impl Flutterwave {
     pub fn new(account: &Account, timing: &Timing) -> anyhow::Result<Self> {
-        Ok(Self { client: Client::new(&DIALECT, account, timing)?, key: account.api_key()? })
-    }
-
-    fn get(&self, path: &str) -> Call {
-        Call::get(path).bearer(&self.key)
-    }
-
-    fn post(&self, path: &str) -> Call {
-        Call::post(path).bearer(&self.key)
-    }
-
-    /// Lists take whole days, in a zone that is not stated, and may leave out the last.
-    fn dated(&self, path: &str, Period { from, to }: Period) -> Call {
-        self.get(path).query("from", from.to_utc().date()).query("to", (to + DAY).to_utc().date())
+        Ok(Self { client: Client::new(&DIALECT, account, timing)?.bearing(account.api_key()?) })
     }
 
     async fn verify(&self, call: Call, deadline: Instant) -> Result<Option<Observation>, CallError> {
@@ -66,9 +53,9 @@ impl Flutterwave {
 
     /// Verifying by reference gives one transaction, and which one is not stated. The list has the others.
     async fn by_reference(&self, reference: &str, deadline: Instant) -> Result<Report, CallError> {
-        let one = self.get("/v3/transactions/verify_by_reference").query("tx_ref", reference);
+        let one = Call::get("/v3/transactions/verify_by_reference").query("tx_ref", reference);
         let recent = since(OffsetDateTime::now_utc() - LISTED_UNDER_A_REFERENCE);
-        let all = self.dated("/v3/transactions", recent).query("tx_ref", reference);
+        let all = dated("/v3/transactions", recent).query("tx_ref", reference);
         let (verified, pages) =
             tokio::try_join!(self.verify(one, deadline), self.client.all_pages(all, PAGES, deadline))?;
         let mut found = report(verified);
@@ -77,6 +64,35 @@ impl Flutterwave {
             let new = read::transaction(row)?.filter(is_new);
             found.observations.extend(new);
         }
+        Ok(found)
+    }
+
+    /// A transaction shows no sign of its refunds or chargebacks, so they are asked for once it is old enough.
+    async fn with_returns(
+        &self,
+        mut found: Report,
+        from_age: Duration,
+        deadline: Instant,
+    ) -> Result<Report, CallError> {
+        let now = OffsetDateTime::now_utc();
+        let mut returns = Vec::new();
+        for observation in &found.observations {
+            let Observation::Payment(payment) = observation else { continue };
+            let paid_at = payment.paid_at.unwrap_or(now).min(now);
+            if now - paid_at < from_age {
+                continue;
+            }
+            let (provider_id, alias) = (payment.provider_id.clone(), payment.alias.clone());
+            let currency = payment.received.currency;
+            let known = KnownPayment { provider_id, alias, currency, paid_at, refund_references: Vec::new() };
+            match self.returns_of(&known, deadline).await {
+                Ok(report) => returns.extend(report.observations),
+                Err(later @ CallError::NotSent { .. }) => return Err(later),
+                // A list that this account cannot read must not keep all its payments from being credited.
+                Err(error) => tracing::warn!(%error, "cannot list a Flutterwave payment's refunds and chargebacks"),
+            }
+        }
+        found.observations.extend(returns);
         Ok(found)
     }
 }
@@ -97,7 +113,7 @@ impl Adapter for Flutterwave {
     }
 
     async fn check_key(&self, deadline: Instant) -> Result<(), CallError> {
-        self.client.send(self.dated("/v3/transactions", since(OffsetDateTime::now_utc())), deadline).await.map(drop)
+        self.client.send(dated("/v3/transactions", since(OffsetDateTime::now_utc())), deadline).await.map(drop)
     }
 
     fn check_checkout(&self, request: &CheckoutRequest) -> Result<(), String> {
@@ -107,8 +123,7 @@ impl Adapter for Flutterwave {
     }
 
     async fn checkout(&self, request: &CheckoutRequest, deadline: Instant) -> Result<Checkout, CallError> {
-        let call = self
-            .post("/v3/payments")
+        let call = Call::post("/v3/payments")
             .json("tx_ref", &*request.reference)
             .json_amount("amount", request.price, Major)?
             .json("currency", request.price.currency.as_str())
@@ -119,17 +134,21 @@ impl Adapter for Flutterwave {
     }
 
     async fn look_up(&self, query: &PaymentQuery, deadline: Instant) -> Result<Report, CallError> {
-        match query {
-            PaymentQuery::Id(id) if !is_digits(id) => Ok(Report::default()),
+        let (found, from_age) = match query {
+            PaymentQuery::Id(id) if !is_digits(id) => return Ok(Report::default()),
             PaymentQuery::Id(id) => {
-                self.verify(self.get("/v3/transactions").segment(id)?.segment("verify")?, deadline).await.map(report)
+                let call = Call::get("/v3/transactions").segment(id)?.segment("verify")?;
+                (report(self.verify(call, deadline).await?), TOO_NEW_FOR_RETURNS)
             }
-            PaymentQuery::Reference { reference, .. } => self.by_reference(reference, deadline).await,
-        }
+            PaymentQuery::Reference { reference, .. } => {
+                (self.by_reference(reference, deadline).await?, Duration::ZERO)
+            }
+        };
+        self.with_returns(found, from_age, deadline).await
     }
 
     async fn list_payments(&self, period: Period, cursor: Option<&str>, deadline: Instant) -> Result<Page, CallError> {
-        let call = self.dated("/v3/transactions", period).page(PAGES.parameter, cursor);
+        let call = dated("/v3/transactions", period).page(PAGES.parameter, cursor);
         let answer = self.client.send(call, deadline).await?;
         let page = Object::parse(&answer)?;
         let mut rows = page.field("data").rows()?;
@@ -138,9 +157,9 @@ impl Adapter for Flutterwave {
     }
 
     async fn returns_of(&self, payment: &KnownPayment, deadline: Instant) -> Result<Report, CallError> {
-        let since_payment = |path| self.dated(path, since(payment.paid_at - DAY));
+        let since_payment = |path| dated(path, since(payment.paid_at - DAY));
         let chargebacks = match &payment.alias {
-            Some(alias) => self.get("/v3/chargebacks").query("flw_ref", alias),
+            Some(alias) => Call::get("/v3/chargebacks").query("flw_ref", alias),
             None => since_payment("/v3/chargebacks"),
         };
         // Accounts of the refund list's filters disagree, and a wrong one would hide a refund. Dates are safe.
@@ -156,8 +175,7 @@ impl Adapter for Flutterwave {
     }
 
     async fn send_refund(&self, refund: &RefundRequest, deadline: Instant) -> Result<ReturnReport, CallError> {
-        let call = self
-            .post("/v3/transactions")
+        let call = Call::post("/v3/transactions")
             .segment(&refund.payment.provider_id)?
             .segment("refund")?
             .json_amount("amount", refund.money, Major)?
@@ -170,8 +188,7 @@ impl Adapter for Flutterwave {
     async fn send_payout(&self, payout: &PayoutRequest, deadline: Instant) -> Result<TransferReport, CallError> {
         let Recipient { bank_code, account_number, name } = &payout.recipient;
         let narration = payout.narration.as_ref().map(|text| text.chars().take(MAX_TEXT_LENGTH).collect::<String>());
-        let call = self
-            .post("/v3/transfers")
+        let call = Call::post("/v3/transfers")
             .json("reference", &*payout.reference)
             .json("account_bank", &**bank_code)
             .json("account_number", &**account_number)
@@ -185,7 +202,7 @@ impl Adapter for Flutterwave {
     }
 
     async fn find_payout(&self, reference: &str, deadline: Instant) -> Result<Option<TransferReport>, CallError> {
-        let call = self.get("/v3/transfers").query("reference", reference);
+        let call = Call::get("/v3/transfers").query("reference", reference);
         let pages = self.client.all_pages(call, PAGES, deadline).await?;
         // A retry in the dashboard is a new transfer whose reference only begins with ours.
         let rows = data_rows(&pages)?.into_iter().filter(|row| row.field("reference").is(reference));
@@ -193,6 +210,12 @@ impl Adapter for Flutterwave {
         // Should a refused repeat be listed as failed, it must not hide the transfer that went.
         Ok(transfers.into_iter().min_by_key(|transfer| transfer.status == TransferStatus::Failed))
     }
+}
+
+/// Lists take whole days, in a zone that is not stated, and may leave out the last.
+fn dated(path: &str, Period { from, to }: Period) -> Call {
+    let last = to.to_utc().date();
+    Call::get(path).query("from", from.to_utc().date()).query("to", last.next_day().unwrap_or(last))
 }
 
 fn since(from: OffsetDateTime) -> Period {

@@ -7,7 +7,6 @@ use std::time::Duration;
 use async_trait::async_trait;
 use paidonce_shared::config::{Account, Timing};
 use reqwest::StatusCode;
-use secrecy::SecretString;
 use time::{OffsetDateTime, UtcOffset, macros::format_description};
 use tokio::time::Instant;
 
@@ -36,26 +35,17 @@ static DIALECT: Dialect = Dialect {
 
 pub struct Paystack {
     client: Client,
-    key: SecretString,
 }
 
 impl Paystack {
     pub fn new(account: &Account, timing: &Timing) -> anyhow::Result<Self> {
-        Ok(Self { client: Client::new(&DIALECT, account, timing)?, key: account.api_key()? })
-    }
-
-    fn get(&self, path: &str) -> Call {
-        Call::get(path).bearer(&self.key)
-    }
-
-    fn post(&self, path: &str) -> Call {
-        Call::post(path).bearer(&self.key)
+        Ok(Self { client: Client::new(&DIALECT, account, timing)?.bearing(account.api_key()?) })
     }
 
     /// Only the numeric id filters these lists. A reference would give an empty one.
     async fn returns(&self, transaction_id: &str, deadline: Instant) -> Result<Vec<ReturnReport>, CallError> {
         let list = |path| {
-            let call = self.get(path).query("transaction", transaction_id).query("perPage", PAGE_SIZE);
+            let call = Call::get(path).query("transaction", transaction_id).query("perPage", PAGE_SIZE);
             self.client.all_pages(call, NUMBERED_PAGES, deadline)
         };
         let (refunds, disputes) = tokio::try_join!(list("/refund"), list("/dispute"))?;
@@ -72,8 +62,7 @@ impl Paystack {
             other => return Err(CallError::Refused(format!("Paystack makes no bank transfers in {other}"))),
         };
         let Recipient { bank_code, account_number, name } = &payout.recipient;
-        let call = self
-            .post("/transferrecipient")
+        let call = Call::post("/transferrecipient")
             .json("type", kind)
             .json("name", &**name)
             .json("account_number", &**account_number)
@@ -100,18 +89,17 @@ impl Adapter for Paystack {
     }
 
     async fn check_key(&self, deadline: Instant) -> Result<(), CallError> {
-        self.client.send(self.get("/transaction").query("perPage", 1), deadline).await.map(drop)
+        self.client.send(Call::get("/transaction").query("perPage", 1), deadline).await.map(drop)
     }
 
     fn check_checkout(&self, request: &CheckoutRequest) -> Result<(), String> {
-        let allowed = request.reference.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.=".contains(&byte));
-        allowed.ok_or("a Paystack reference can hold only letters, digits, -, . and =")?;
+        let allowed = request.reference.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.=".contains(&byte));
+        allowed.ok_or("a Paystack reference can hold only letters, digits, -, _, . and =")?;
         needs_email("Paystack", request)
     }
 
     async fn checkout(&self, request: &CheckoutRequest, deadline: Instant) -> Result<Checkout, CallError> {
-        let call = self
-            .post("/transaction/initialize")
+        let call = Call::post("/transaction/initialize")
             .json("reference", &*request.reference)
             .json("email", request.email.as_deref())
             .json_amount("amount", request.price, UNIT)?
@@ -125,8 +113,8 @@ impl Adapter for Paystack {
         let call = match query {
             // A word here would name another endpoint, such as `export`.
             PaymentQuery::Id(id) if !is_digits(id) => return Ok(Report::default()),
-            PaymentQuery::Id(id) => self.get("/transaction").segment(id)?,
-            PaymentQuery::Reference { reference, .. } => self.get("/transaction/verify").segment(reference)?,
+            PaymentQuery::Id(id) => Call::get("/transaction").segment(id)?,
+            PaymentQuery::Reference { reference, .. } => Call::get("/transaction/verify").segment(reference)?,
         };
         let Some(answer) = self.client.find(call, deadline).await? else { return Ok(Report::default()) };
         let transaction = data(&answer)?;
@@ -147,8 +135,7 @@ impl Adapter for Paystack {
     /// No filter on status: it would hide payments that were since refunded.
     async fn list_payments(&self, period: Period, cursor: Option<&str>, deadline: Instant) -> Result<Page, CallError> {
         // Paystack's specification and its samples spell the page size differently.
-        let call = self
-            .get("/transaction")
+        let call = Call::get("/transaction")
             .query("from", timestamp(period.from))
             .query("to", timestamp(period.to))
             .query("perPage", PAGE_SIZE)
@@ -169,8 +156,7 @@ impl Adapter for Paystack {
 
     async fn send_refund(&self, refund: &RefundRequest, deadline: Instant) -> Result<ReturnReport, CallError> {
         let transaction_id = &refund.payment.provider_id;
-        let call = self
-            .post("/refund")
+        let call = Call::post("/refund")
             .json("transaction", &**transaction_id)
             .json_amount("amount", refund.money, UNIT)?
             .json("currency", refund.money.currency.as_str())
@@ -183,8 +169,7 @@ impl Adapter for Paystack {
 
     async fn send_payout(&self, payout: &PayoutRequest, deadline: Instant) -> Result<TransferReport, CallError> {
         let recipient = self.recipient_code(payout, deadline).await;
-        let call = self
-            .post("/transfer")
+        let call = Call::post("/transfer")
             .json("source", "balance")
             .json("recipient", recipient.map_err(|error| before_sending("saving the recipient", error))?)
             .json("reference", &*payout.reference)
@@ -197,7 +182,7 @@ impl Adapter for Paystack {
     }
 
     async fn find_payout(&self, reference: &str, deadline: Instant) -> Result<Option<TransferReport>, CallError> {
-        let answer = self.client.find(self.get("/transfer/verify").segment(reference)?, deadline).await?;
+        let answer = self.client.find(Call::get("/transfer/verify").segment(reference)?, deadline).await?;
         Ok(answer.map(|answer| read::transfer(&data(&answer)?)).transpose()?)
     }
 }

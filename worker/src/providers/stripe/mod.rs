@@ -7,7 +7,6 @@ use std::time::Duration;
 use async_trait::async_trait;
 use paidonce_shared::config::{Account, Timing};
 use reqwest::StatusCode;
-use secrecy::SecretString;
 use tokio::time::Instant;
 
 use super::{
@@ -38,28 +37,15 @@ static DIALECT: Dialect = Dialect {
 
 pub struct Stripe {
     client: Client,
-    key: SecretString,
 }
 
 impl Stripe {
     pub fn new(account: &Account, timing: &Timing) -> anyhow::Result<Self> {
-        Ok(Self { client: Client::new(&DIALECT, account, timing)?, key: account.api_key()? })
-    }
-
-    fn signed(&self, call: Call) -> Call {
-        call.bearer(&self.key).header("stripe-version", API_VERSION)
-    }
-
-    fn get(&self, path: &str) -> Call {
-        self.signed(Call::get(path))
-    }
-
-    fn post(&self, path: &str, idempotency_key: &str) -> Call {
-        self.signed(Call::post(path)).header("idempotency-key", idempotency_key)
+        Ok(Self { client: Client::new(&DIALECT, account, timing)?.bearing(account.api_key()?) })
     }
 
     async fn by_checkout(&self, id: &str, deadline: Instant) -> Result<Report, CallError> {
-        let call = self.get("/v1/checkout/sessions").segment(id)?;
+        let call = get("/v1/checkout/sessions").segment(id)?;
         let Some(answer) = self.client.find(call, deadline).await? else { return Ok(Report::default()) };
         let session = Object::parse(&answer)?;
         let reference = read::reference(&session)?;
@@ -73,7 +59,7 @@ impl Stripe {
     }
 
     async fn by_intent(&self, id: &str, known: Option<String>, deadline: Instant) -> Result<Report, CallError> {
-        let call = self.get("/v1/payment_intents").segment(id)?.query("expand[]", WITH_CHARGE);
+        let call = get("/v1/payment_intents").segment(id)?.query("expand[]", WITH_CHARGE);
         let Some(answer) = self.client.find(call, deadline).await? else { return Ok(Report::default()) };
         let intent = Object::parse(&answer)?;
         let reference = match read::reference(&intent)?.or(known) {
@@ -85,7 +71,7 @@ impl Stripe {
 
     /// Stripe does not copy a checkout's reference to its intent.
     async fn reference_of_checkout(&self, intent: &str, deadline: Instant) -> Result<Option<String>, CallError> {
-        let call = self.get("/v1/checkout/sessions").query("payment_intent", intent);
+        let call = get("/v1/checkout/sessions").query("payment_intent", intent);
         let pages = [self.client.send(call, deadline).await?];
         let sessions = data_rows(&pages)?;
         let session = sessions.iter().find(|session| session.field("payment_intent").is(intent));
@@ -93,7 +79,7 @@ impl Stripe {
     }
 
     async fn by_charge(&self, id: &str, deadline: Instant) -> Result<Report, CallError> {
-        let call = self.get("/v1/charges").segment(id)?.query("expand[]", "balance_transaction");
+        let call = get("/v1/charges").segment(id)?.query("expand[]", "balance_transaction");
         let Some(answer) = self.client.find(call, deadline).await? else { return Ok(Report::default()) };
         self.with_returns(Fetched::charge(&Object::parse(&answer)?)?, deadline).await
     }
@@ -101,8 +87,7 @@ impl Stripe {
     /// Search can lag by a minute or more, which the ladder of lookups absorbs.
     async fn by_search(&self, reference: &str, deadline: Instant) -> Result<Report, CallError> {
         let escaped = reference.replace('\\', r"\\").replace('\'', r"\'");
-        let call = self
-            .get("/v1/payment_intents/search")
+        let call = get("/v1/payment_intents/search")
             .query("query", format!("metadata['reference']:'{escaped}'"))
             .query("limit", PAGE_SIZE)
             .query("expand[]", ROWS_WITH_CHARGES);
@@ -129,7 +114,7 @@ impl Stripe {
 
     async fn returns(&self, payment_id: &str, deadline: Instant) -> Result<Vec<ReturnReport>, CallError> {
         let list = |path| {
-            let call = self.get(path).query(parameter_for(payment_id), payment_id).query("limit", PAGE_SIZE);
+            let call = get(path).query(parameter_for(payment_id), payment_id).query("limit", PAGE_SIZE);
             self.client.all_pages(call, AFTER_THE_LAST_ID, deadline)
         };
         let (refunds, disputes) = tokio::try_join!(list("/v1/refunds"), list("/v1/disputes"))?;
@@ -149,7 +134,7 @@ impl Adapter for Stripe {
     }
 
     async fn check_key(&self, deadline: Instant) -> Result<(), CallError> {
-        self.client.send(self.get("/v1/payment_intents").query("limit", 1), deadline).await.map(drop)
+        self.client.send(get("/v1/payment_intents").query("limit", 1), deadline).await.map(drop)
     }
 
     fn check_checkout(&self, request: &CheckoutRequest) -> Result<(), String> {
@@ -159,8 +144,7 @@ impl Adapter for Stripe {
 
     async fn checkout(&self, request: &CheckoutRequest, deadline: Instant) -> Result<Checkout, CallError> {
         let CheckoutRequest { reference, price, .. } = request;
-        let call = self
-            .post("/v1/checkout/sessions", &request.idempotency_key)
+        let call = post("/v1/checkout/sessions", &request.idempotency_key)
             .form("mode", "payment")
             .form("success_url", &request.return_url)
             .form("client_reference_id", reference)
@@ -186,8 +170,7 @@ impl Adapter for Stripe {
     }
 
     async fn list_payments(&self, period: Period, cursor: Option<&str>, deadline: Instant) -> Result<Page, CallError> {
-        let call = self
-            .get("/v1/payment_intents")
+        let call = get("/v1/payment_intents")
             .query("created[gte]", period.from.unix_timestamp())
             .query("created[lte]", period.to.unix_timestamp())
             .query("limit", PAGE_SIZE)
@@ -209,8 +192,7 @@ impl Adapter for Stripe {
 
     async fn send_refund(&self, refund: &RefundRequest, deadline: Instant) -> Result<ReturnReport, CallError> {
         let payment_id = &refund.payment.provider_id;
-        let call = self
-            .post("/v1/refunds", &refund.reference)
+        let call = post("/v1/refunds", &refund.reference)
             .form(parameter_for(payment_id), payment_id)
             .form_amount("amount", refund.money, read::unit(refund.money.currency))?
             .form("metadata[reference]", &refund.reference)
@@ -246,6 +228,14 @@ impl Fetched {
         };
         Self { report: Report { mode: read::mode(object), ..report(observation) }, with_returns }
     }
+}
+
+fn get(path: &str) -> Call {
+    Call::get(path).header("stripe-version", API_VERSION)
+}
+
+fn post(path: &str, idempotency_key: &str) -> Call {
+    Call::post(path).header("stripe-version", API_VERSION).header("idempotency-key", idempotency_key)
 }
 
 fn is_intent(payment_id: &str) -> bool {

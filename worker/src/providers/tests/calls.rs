@@ -100,6 +100,7 @@ async fn refunds_go_with_the_exact_amount_and_our_reference() {
         let sent = server.requests().pop().unwrap();
         assert!(sent.body.contains(amount) && sent.body.contains(REFUND), "{sent:?}");
         assert_eq!(sent.headers.contains(&format!("idempotency-key: {REFUND}")), provider == "stripe");
+        assert_eq!(sent.headers.contains(&format!("authorization: Bearer {KEY}")), provider != "monnify");
         assert_eq!(server.count("refund"), 1);
     }
 }
@@ -177,6 +178,24 @@ async fn a_flutterwave_reference_can_hold_several_payments() {
     let routes = vec![("/verify_by_reference", data(charge(json!(1), "r"))), ("/v3/transactions?", data(listed))];
     let want = [1, 2].map(|id| format!("paid {id} NGN 1,014.50 ref=r fee=1450 payer_fee=1450")).join("; ");
     assert_eq!(look_up("flutterwave", by_reference("r"), routes).await, want);
+}
+
+#[tokio::test]
+async fn a_flutterwave_payment_that_is_found_late_comes_with_its_refunds() {
+    let charge = json!({"id": 7, "status": "successful", "amount": 50, "currency": "NGN", "created_at": 5});
+    let refunds = json!([{"id": 1, "transaction_id": 7, "status": "completed-mpgs", "amount_refunded": 50}]);
+    let routes =
+        vec![("/7/verify", data(charge)), ("/v3/refunds", data(refunds)), ("/v3/chargebacks", data(json!([])))];
+    let want = "paid 7 NGN 50.00 at=5; refund 1 Returned NGN 50.00 of Id(7)";
+    assert_eq!(look_up("flutterwave", PaymentQuery::Id("7".into()), routes).await, want);
+}
+
+#[tokio::test]
+async fn an_unpaid_velvpay_checkout_hides_no_payment_under_its_reference() {
+    let collection = |id, status| data(json!({"txId": id, "referenceId": "r", "status": status, "amount": 5000}));
+    let routes = vec![("=FR-1", collection("FR-1", "pending")), ("=r", collection("FR-2", "confirmed"))];
+    let query = PaymentQuery::Reference { reference: "r".into(), checkout_id: Some("FR-1".into()) };
+    assert_eq!(look_up("velvpay", query, routes).await, "paid FR-2 NGN 50.00 ref=r");
 }
 
 #[tokio::test]
