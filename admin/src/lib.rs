@@ -1,1 +1,23 @@
-//! Paidonce's API, console and command line.
+//! Paidonce's API, console and command line. Never on the callback port.
+
+mod api;
+mod audit;
+pub mod cli;
+
+use std::sync::Arc;
+
+use paidonce_shared::{queue::Publisher, role::Context, server};
+use paidonce_worker::{accounts::Accounts, books::Bookkeeper};
+
+use self::api::{App, Keys};
+
+pub async fn run(context: Context) -> anyhow::Result<()> {
+    let (keys, accounts) = (Keys::read(&context.config)?, Accounts::read(&context.config)?);
+    context.ready().await?;
+    let listener = server::listen("PAIDONCE_ADMIN_LISTEN", "127.0.0.1:8081").await?;
+    let (publisher, publishing) = Publisher::start(context.broker.clone());
+    let app = App::new(keys, Bookkeeper::new(context.clone(), accounts, publisher));
+    server::serve(listener, api::router(Arc::new(app)), &context.shutdown).await;
+    publishing.finish().await;
+    Ok(())
+}

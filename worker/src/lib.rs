@@ -1,4 +1,38 @@
-//! Turns what providers report into ledger entries, once.
+//! Turns what providers report into ledger entries, once, and sends money out, once.
 
+pub mod accounts;
+pub mod books;
+mod inbox;
 pub mod observation;
+pub mod outside;
 pub mod providers;
+pub mod rules;
+mod totals;
+
+use std::sync::Arc;
+
+use paidonce_shared::{
+    calls::dispatch,
+    queue::{Publisher, Queue, consume, drain_dead_lettered, relay},
+    role::Context,
+};
+
+use self::{accounts::Accounts, books::Bookkeeper};
+
+pub async fn run(context: Context) -> anyhow::Result<()> {
+    let accounts = Accounts::read(&context.config)?;
+    context.ready().await?;
+    let (publisher, publishing) = Publisher::start(context.broker.clone());
+    let bookkeeper = Arc::new(Bookkeeper::new(context.clone(), accounts, publisher));
+    bookkeeper.schedule_sweeps().await?;
+    tokio::join!(
+        consume(&context, Queue::Worker, &*bookkeeper),
+        dispatch(&context, bookkeeper.clone(), &bookkeeper.calls_added),
+        relay(&context),
+        drain_dead_lettered(&context),
+        totals::keep_folding(&context),
+    );
+    drop(bookkeeper);
+    publishing.finish().await;
+    Ok(())
+}

@@ -126,6 +126,55 @@ pub enum Question {
     Transfer(String),
 }
 
+impl PaymentName {
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::Id(name) | Self::Reference(name) | Self::Alias(name) => name,
+        }
+    }
+
+    /// With its kind, as stored on a refund that waits for its payment.
+    pub fn tagged(&self) -> String {
+        let tag = match self {
+            Self::Id(_) => "id",
+            Self::Reference(_) => "reference",
+            Self::Alias(_) => "alias",
+        };
+        format!("{tag}:{}", self.as_str())
+    }
+
+    pub fn from_tagged(text: &str) -> Option<Self> {
+        match text.split_once(':')? {
+            ("id", name) => Some(Self::Id(name.into())),
+            ("reference", name) => Some(Self::Reference(name.into())),
+            ("alias", name) => Some(Self::Alias(name.into())),
+            _ => None,
+        }
+    }
+}
+
+impl Question {
+    pub fn about(&self) -> &str {
+        match self {
+            Self::Payment(name) | Self::Returns(name) => name.as_str(),
+            Self::Transfer(reference) => reference,
+        }
+    }
+}
+
+impl Observation {
+    /// All that is left of an observation whose source is not proven.
+    pub fn into_question(self) -> Self {
+        Self::Question(match self {
+            Self::Payment(paid) => Question::Payment(PaymentName::Id(paid.provider_id)),
+            Self::Unpaid { reference, .. } => Question::Payment(PaymentName::Reference(reference)),
+            Self::Return(back) => Question::Returns(back.payment),
+            Self::Transfer(transfer) => Question::Transfer(transfer.reference),
+            Self::Question(question) => question,
+        })
+    }
+}
+
 /// An authentic report that we do not understand. It is kept, and can be replayed after a fix.
 /// The text names the field and the fault. It may quote a status word, but nothing about a customer.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

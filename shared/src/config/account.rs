@@ -73,6 +73,11 @@ impl Default for Velvpay {
 }
 
 impl AccountSettings {
+    /// The provider's name in claims and in payment ids.
+    pub fn provider_name(&self) -> &str {
+        self.generic.as_ref().map_or(self.provider.as_str(), |generic| &generic.name)
+    }
+
     pub(super) fn validate(&self, mode: Mode) -> anyhow::Result<()> {
         let given = [
             ("api_key", self.api_key.is_some()),
@@ -127,9 +132,8 @@ pub struct Account {
 }
 
 impl Account {
-    /// The provider's name in claims and in payment ids.
     pub fn provider_name(&self) -> &str {
-        self.settings.generic.as_ref().map_or(self.settings.provider.as_str(), |generic| &generic.name)
+        self.settings.provider_name()
     }
 
     /// Whether a reference could be ours, where another shop shares the account.

@@ -68,6 +68,21 @@ impl Config {
         })
     }
 
+    /// The destinations that asked to be told of a topic.
+    pub fn subscribers(&self, merchant: &str, topic: Topic) -> impl Iterator<Item = &str> {
+        let destinations = self.merchants.get(merchant).into_iter().flat_map(|merchant| &merchant.destinations);
+        destinations.filter(move |(_, destination)| destination.notify.contains(&topic)).map(|(name, _)| name.as_str())
+    }
+
+    /// Today's name for the account that a record was stored under. A name is only a label:
+    /// after a rename, it means the merchant's one account at that provider.
+    pub fn current_account(&self, merchant: &str, account: &str, provider: &str) -> Option<&str> {
+        let accounts = &self.merchants.get(merchant)?.accounts;
+        let at_provider = accounts.iter().filter(|(_, settings)| settings.provider_name() == provider);
+        let mut names = at_provider.map(|(name, _)| name.as_str());
+        names.clone().find(|name| *name == account).or_else(|| names.next().filter(|_| names.next().is_none()))
+    }
+
     fn validate(&self) -> anyhow::Result<()> {
         ensure!(!self.merchants.is_empty(), "no merchant is configured");
         for (name, merchant) in &self.merchants {

@@ -53,6 +53,16 @@ impl Timing {
         timeout + self.republish_after
     }
 
+    /// How often a pod asks the database for work that has fallen due.
+    pub fn poll_interval(&self) -> Duration {
+        (self.republish_after / 10).clamp(Duration::from_millis(20), Duration::from_millis(500))
+    }
+
+    /// Lets a call under way finish and be recorded. At the defaults it fits Kubernetes' 30 seconds.
+    pub fn shutdown_grace(&self) -> Duration {
+        self.provider_timeout.max(self.delivery_timeout) + Duration::from_secs(5)
+    }
+
     pub(super) fn validate(&self) -> anyhow::Result<()> {
         ensure!(!self.lookup_after.0.is_empty(), "timing.lookup_after needs at least one wait");
         Ok(())
@@ -74,9 +84,19 @@ impl Ladder {
         self.wait(waited).map(jitter)
     }
 
-    /// For work that never gives up: past the end, the last wait again.
-    pub fn endless(&self, waited: i32) -> Duration {
-        jitter(self.wait(waited).or(self.0.last().copied()).unwrap_or(Duration::from_mins(1)))
+    /// The wait until the next rung for something of this age, or `None` past the last.
+    pub fn next_rung(&self, age: Duration) -> Option<Duration> {
+        let rungs = self.0.iter().scan(Duration::ZERO, |total, wait| {
+            *total += *wait;
+            Some(*total)
+        });
+        rungs.filter_map(|rung| rung.checked_sub(age)).find(|wait| !wait.is_zero())
+    }
+
+    /// For work that never gives up: as long again as it has waited, within the ladder's shortest and longest waits.
+    pub fn endless(&self, waited: Duration) -> Duration {
+        let (shortest, longest) = (self.0.iter().min(), self.0.iter().max());
+        jitter(shortest.zip(longest).map_or(waited, |(shortest, longest)| waited.clamp(*shortest, *longest)))
     }
 }
 

@@ -1,0 +1,1 @@
+SELECT outgoing_paused FROM merchants WHERE name = $1

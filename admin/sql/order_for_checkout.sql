@@ -1,0 +1,1 @@
+SELECT amount, currency, state, customer_email FROM orders WHERE name = $2 AND merchant = $1

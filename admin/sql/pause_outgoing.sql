@@ -1,0 +1,1 @@
+UPDATE merchants SET outgoing_paused = $2 WHERE name = $1

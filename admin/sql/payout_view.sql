@@ -1,0 +1,1 @@
+SELECT * FROM payouts WHERE key = $2 AND merchant = $1

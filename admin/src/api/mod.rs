@@ -1,0 +1,121 @@
+//! The merchant API. The key decides the merchant, and every creation is a PUT to a name that the caller chose.
+
+mod attempts;
+mod auth;
+mod creation;
+mod entitlements;
+mod exceptions;
+mod input;
+mod ledger;
+mod order_view;
+mod orders;
+mod outgoing;
+pub mod paging;
+mod payouts;
+pub mod problem;
+pub mod reconcile;
+mod refunds;
+
+use std::sync::Arc;
+
+use axum::{Json, Router, routing::get};
+use http::StatusCode;
+use paidonce_shared::{
+    batcher::Batcher,
+    config::{Config, Merchant},
+    db::{Database, transact},
+};
+use paidonce_worker::{accounts::Connected, books::Bookkeeper};
+use sqlx::{FromRow, postgres::PgRow};
+use utoipa::{
+    OpenApi,
+    openapi::security::{Http, HttpAuthScheme, SecurityScheme},
+};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub use self::auth::Keys;
+use self::{auth::Caller, problem::Problem};
+
+pub struct App {
+    keys: Keys,
+    books: Bookkeeper,
+    orders: Batcher<orders::OrderWriter>,
+    attempts: Batcher<attempts::AttemptWriter>,
+}
+
+type State = axum::extract::State<Arc<App>>;
+
+impl App {
+    pub fn new(keys: Keys, books: Bookkeeper) -> Self {
+        let orders = Batcher::start(orders::OrderWriter { db: books.context.db.clone() });
+        let attempts = Batcher::start(attempts::AttemptWriter {
+            context: books.context.clone(),
+            publisher: books.publisher.clone(),
+        });
+        Self { keys, books, orders, attempts }
+    }
+
+    fn db(&self) -> &Database {
+        &self.books.context.db
+    }
+
+    fn config(&self) -> &Config {
+        &self.books.context.config
+    }
+
+    fn merchant(&self, caller: &Caller) -> &Merchant {
+        &self.config().merchants[&caller.merchant]
+    }
+
+    fn account(&self, caller: &Caller, name: &str) -> Result<&Connected, Problem> {
+        self.books
+            .accounts
+            .named(&caller.merchant, name)
+            .ok_or_else(|| Problem::not_one_of("account", self.merchant(caller).accounts.keys()))
+    }
+
+    /// One of the caller's rows, by a query that takes the merchant and a name.
+    async fn find<Row>(&self, query: &'static str, caller: &Caller, name: &str) -> anyhow::Result<Option<Row>>
+    where
+        Row: for<'r> FromRow<'r, PgRow> + Send + Unpin,
+    {
+        transact(|| async {
+            let mut tx = self.db().begin().await?;
+            Ok(sqlx::query_as(query).bind(&caller.merchant).bind(name).fetch_optional(&mut *tx).await?)
+        })
+        .await
+    }
+}
+
+#[derive(OpenApi)]
+#[openapi(info(title = "Paidonce"), security(("key" = [])), components(schemas(Problem)))]
+struct Description;
+
+pub fn router(app: Arc<App>) -> Router {
+    let (router, mut description) = OpenApiRouter::with_openapi(Description::openapi())
+        .routes(routes!(orders::put_order, order_view::get_order))
+        .routes(routes!(orders::cancel_order))
+        .routes(routes!(attempts::put_attempt, attempts::get_attempt))
+        .routes(routes!(attempts::check_attempt))
+        .routes(routes!(entitlements::list_entitlements))
+        .routes(routes!(refunds::put_refund, refunds::get_refund))
+        .routes(routes!(payouts::put_payout, payouts::get_payout))
+        .routes(routes!(outgoing::get_outgoing))
+        .routes(routes!(outgoing::pause_outgoing))
+        .routes(routes!(outgoing::resume_outgoing))
+        .routes(routes!(exceptions::list_exceptions))
+        .routes(routes!(ledger::list_balances))
+        .routes(routes!(reconcile::list_accounts))
+        .routes(routes!(reconcile::reconcile))
+        .split_for_parts();
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    description.components.get_or_insert_default().add_security_scheme("key", bearer);
+    let description = Arc::new(description);
+    router
+        .route("/openapi.json", get(async move || Json(description)))
+        .fallback(async || Problem::not_found("path"))
+        .method_not_allowed_fallback(async || {
+            Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this path does not take this method")
+        })
+        .with_state(app)
+}

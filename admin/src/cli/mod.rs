@@ -1,0 +1,86 @@
+//! The command line. Exit status: 0 fine, 1 a finding or a failure, 2 wrong usage.
+
+mod audit;
+mod check;
+mod client;
+mod outgoing;
+mod output;
+mod reconcile;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand, ValueEnum};
+use paidonce_shared::{
+    db::Database,
+    role::{self, Role},
+    schema,
+};
+
+use self::output::Output;
+
+/// One ledger credit per payment and one fulfilment per item, however often the provider calls
+#[derive(Parser)]
+#[command(name = "paidonce", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Report as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run roles in one process; none named means all
+    Serve { roles: Vec<RoleName> },
+    /// Bring the database's schema up to date
+    Migrate,
+    /// Test the configuration, its secrets, and the connections to servers and providers
+    Check,
+    /// Test every promise against the stored records
+    Audit,
+    /// Page through providers' own lists for payments that were never reported
+    Reconcile(reconcile::Arguments),
+    /// Pause or resume all payouts and refunds
+    Outgoing(outgoing::Arguments),
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum RoleName {
+    Ingest,
+    Worker,
+    Fulfilment,
+    Admin,
+}
+
+impl RoleName {
+    fn role(&self) -> Role {
+        match self {
+            Self::Ingest => |context| Box::pin(paidonce_ingest::run(context)),
+            Self::Worker => |context| Box::pin(paidonce_worker::run(context)),
+            Self::Fulfilment => |context| Box::pin(paidonce_fulfilment::run(context)),
+            Self::Admin => |context| Box::pin(crate::run(context)),
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, json } = Cli::parse();
+    let output = Output { json };
+    role::run_to_exit(async {
+        match command {
+            Command::Serve { roles } => {
+                let wanted = RoleName::value_variants().iter().filter(|name| roles.is_empty() || roles.contains(name));
+                role::serve(&wanted.map(RoleName::role).collect::<Vec<_>>()).await
+            }
+            Command::Migrate => {
+                schema::migrate(&mut Database::from_env()?.connect().await?).await?;
+                output.report(&serde_json::json!({"migrated": true}), |_| "The schema is up to date.".into())
+            }
+            Command::Check => check::run(output).await,
+            Command::Audit => audit::run(output).await,
+            Command::Reconcile(arguments) => reconcile::run(arguments, output).await,
+            Command::Outgoing(arguments) => outgoing::run(arguments, output).await,
+        }
+    })
+}

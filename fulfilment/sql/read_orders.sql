@@ -1,0 +1,1 @@
+SELECT id, merchant, name, state, items::text FROM orders WHERE id = ANY ($1) ORDER BY id

@@ -1,0 +1,17 @@
+-- A delivery that is under way is left to finish, since only its answer tells whether it shipped.
+WITH unsent AS MATERIALIZED (
+    SELECT id, state FROM deliveries WHERE order_id = ANY ($1) AND state IN ('pending', 'dead')
+),
+recalled AS (
+    DELETE FROM calls
+    WHERE subject = ANY (ARRAY(SELECT 'delivery:' || id FROM unsent)) AND lease IS NULL
+    RETURNING subject
+),
+stopped AS (
+    UPDATE deliveries SET state = 'cancelled'
+    WHERE id = ANY (ARRAY(SELECT id FROM unsent))
+        AND (state = 'dead' OR (state = 'pending' AND 'delivery:' || id IN (SELECT subject FROM recalled)))
+    RETURNING id
+)
+UPDATE dead_letters SET state = 'discarded', closed_at = now()
+WHERE item = ANY (ARRAY(SELECT id FROM stopped)) AND kind = 'delivery' AND state = 'open'

@@ -1,0 +1,24 @@
+-- Gives the events to work on: the new ones, and repeats of those that are only a reason to look up.
+WITH stored AS (
+    INSERT INTO events (fingerprint, merchant, account, provider, body_is_signed, body)
+    SELECT unnest($1::bytea[]), unnest($2::text[]), unnest($3::text[]), unnest($4::text[]),
+        unnest($5::boolean[]), unnest($6::bytea[])
+    ON CONFLICT (fingerprint) DO NOTHING
+    RETURNING id, fingerprint
+),
+repeated AS (
+    INSERT INTO repeats (fingerprint, merchant, times)
+    SELECT * FROM (
+        SELECT fingerprint, merchant, times - (fingerprint IN (SELECT fingerprint FROM stored))::integer AS times
+        FROM unnest($1, $2, $7::integer[]) AS arrived (fingerprint, merchant, times)
+    ) AS counted
+    WHERE times > 0
+    RETURNING fingerprint
+)
+SELECT ARRAY(
+    SELECT id FROM stored
+    UNION ALL
+    SELECT hint.id FROM repeated, LATERAL (
+        SELECT id FROM events WHERE events.fingerprint = repeated.fingerprint AND rerun_on_repeat OFFSET 0
+    ) AS hint
+)

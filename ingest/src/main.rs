@@ -1,0 +1,8 @@
+//! The ingest role as a program of its own.
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    paidonce_shared::role::main(|context| Box::pin(paidonce_ingest::run(context)))
+}

@@ -1,0 +1,108 @@
+//! Leases due calls as their lanes have room, and runs them.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use sqlx::PgConnection;
+use tokio::{
+    sync::Notify,
+    task::JoinSet,
+    time::{Instant, sleep},
+};
+
+use super::{Call, Lane};
+use crate::{
+    catch_panic,
+    db::{column, describe, transact},
+    role::Context,
+    sql,
+};
+
+/// Bounds a process's sockets and memory, however many lanes are busy.
+const MAX_AT_ONCE: usize = 2048;
+
+pub trait Caller: Send + Sync + 'static {
+    type Job: AsRef<Call> + Send;
+
+    /// How many of the lane's calls this process may make at once. Zero for another role's lane.
+    fn concurrency(&self, lane: &Lane) -> usize;
+
+    fn timeout(&self) -> Duration;
+
+    /// Loads what the calls need, in the transaction that leases them. It must release any that it leaves out.
+    fn prepare(
+        &self,
+        tx: &mut PgConnection,
+        calls: Vec<Call>,
+    ) -> impl Future<Output = anyhow::Result<Vec<Self::Job>>> + Send;
+
+    /// Makes the call, ending by the deadline, and releases it. After an error the lease simply lapses.
+    fn run(&self, job: Self::Job, deadline: Instant) -> impl Future<Output = anyhow::Result<()>> + Send;
+}
+
+/// Runs until shutdown, then finishes the calls under way. `wake` says that this process has just added calls.
+pub async fn dispatch<C: Caller>(context: &Context, caller: Arc<C>, wake: &Notify) {
+    let mut running = JoinSet::new();
+    let mut busy: HashMap<Lane, usize> = HashMap::new();
+    while !context.shutdown.is_cancelled() {
+        match transact(|| lease(context, &*caller, &busy)).await {
+            Ok((jobs, deadline)) => {
+                for job in jobs {
+                    let (caller, lane) = (caller.clone(), job.as_ref().lane.clone());
+                    *busy.entry(lane.clone()).or_default() += 1;
+                    running.spawn(async move {
+                        if let Err(error) = catch_panic(caller.run(job, deadline)).await {
+                            tracing::warn!(lane = lane.text(), error = describe(&error), "a call was not completed");
+                        }
+                        lane
+                    });
+                }
+            }
+            Err(error) => tracing::warn!(error = describe(&error), "cannot lease calls"),
+        }
+        let first_ended = tokio::select! {
+            Some(ended) = running.join_next() => Some(ended),
+            () = wake.notified() => None,
+            () = sleep(context.config.timing.poll_interval()) => None,
+            () = context.shutdown.cancelled() => None,
+        };
+        for lane in first_ended.into_iter().chain(std::iter::from_fn(|| running.try_join_next())).flatten() {
+            busy.entry(lane).and_modify(|calls| *calls -= 1);
+        }
+    }
+    running.join_all().await;
+}
+
+async fn lease<C: Caller>(
+    context: &Context,
+    caller: &C,
+    busy: &HashMap<Lane, usize>,
+) -> anyhow::Result<(Vec<C::Job>, Instant)> {
+    let mut tx = context.db.begin().await?;
+    let mut spare = MAX_AT_ONCE.saturating_sub(busy.values().sum());
+    let mut free = Vec::new();
+    let mut due: Vec<String> = sqlx::query_scalar(sql!("due_lanes")).fetch_all(&mut *tx).await?;
+    fastrand::shuffle(&mut due);
+    for text in due {
+        // A lane of a kind that this build does not know belongs to a newer pod.
+        let Ok(lane) = Lane::try_from(text.clone()) else { continue };
+        let room = caller.concurrency(&lane).saturating_sub(busy.get(&lane).copied().unwrap_or(0)).min(spare);
+        spare -= room;
+        free.extend((room > 0).then_some((text, room as i64)));
+    }
+    let began = Instant::now();
+    if free.is_empty() {
+        return Ok((Vec::new(), began));
+    }
+    let lease = context.config.timing.lease(caller.timeout());
+    let calls = sqlx::query_as(sql!("lease_calls"))
+        .bind(column(&free, |(lane, _)| lane))
+        .bind(column(&free, |(_, room)| *room))
+        .bind(fastrand::i64(..))
+        .bind(lease.as_secs_f64())
+        .fetch_all(&mut *tx)
+        .await?;
+    let jobs = caller.prepare(&mut tx, calls).await?;
+    tx.commit().await?;
+    // A call gets its full timeout, unless leasing took so long that the lease would lapse first.
+    Ok((jobs, (Instant::now() + caller.timeout()).min(began + lease)))
+}

@@ -1,0 +1,170 @@
+//! One connection to RabbitMQ. Opening it declares the queues, so reconnecting also restores what the broker lost.
+
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, ensure};
+use backon::BackoffBuilder;
+use lapin::{
+    BasicProperties, Channel, Confirmation, Connection, ConnectionProperties, Consumer, ExchangeKind,
+    options::{BasicPublishOptions, ExchangeDeclareOptions, QueueDeclareOptions},
+    types::{AMQPValue, FieldTable},
+    uri::AMQPUri,
+};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{MAX_WEIGHT, Message, Queue, Ticket};
+use crate::db::{describe, until_it_returns};
+
+const DEAD_LETTER_EXCHANGE: &str = "paidonce.dead";
+/// Set outright, because the default differs between RabbitMQ 3 and 4.
+const DELIVERY_LIMIT: i32 = 20;
+/// Under a memory or disk alarm the broker says nothing at all.
+const BROKER_TIMEOUT: Duration = Duration::from_secs(10);
+const HEARTBEAT_SECONDS: u16 = 15;
+/// Enough small messages to fill a transaction's batch.
+const PREFETCH: u16 = 256;
+/// A link that lasted this long was healthy, so the waits between reconnections start over.
+const HEALTHY_AFTER: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub struct Broker {
+    uri: AMQPUri,
+}
+
+impl Broker {
+    pub fn from_env() -> anyhow::Result<Self> {
+        let url = std::env::var("AMQP_URL").ok().context("AMQP_URL is not set")?;
+        // The parser's message would repeat the password.
+        let mut uri: AMQPUri = url.trim().parse().map_err(|_| anyhow!("AMQP_URL is not an amqp:// or amqps:// URL"))?;
+        uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
+        Ok(Self { uri })
+    }
+
+    /// Connects once and declares the queues.
+    pub async fn check(&self) -> anyhow::Result<()> {
+        Link::open(self, "check").await?.close().await;
+        Ok(())
+    }
+
+    /// Runs a session on a new link, and again whenever it fails, until one ends well.
+    pub(super) async fn stay_connected<F>(&self, purpose: &str, mut session: impl FnMut(Link) -> F)
+    where
+        F: Future<Output = anyhow::Result<()>>,
+    {
+        let mut waits = until_it_returns().build();
+        loop {
+            let began = Instant::now();
+            let outcome = match Link::open(self, purpose).await {
+                Ok(link) => session(link).await,
+                Err(error) => Err(error),
+            };
+            let Err(error) = outcome else { return };
+            tracing::warn!(purpose, error = describe(&error), "reconnecting to RabbitMQ");
+            if began.elapsed() > HEALTHY_AFTER {
+                waits = until_it_returns().build();
+            }
+            sleep(waits.next().unwrap_or_default()).await;
+        }
+    }
+}
+
+pub(super) struct Link {
+    connection: Connection,
+    channel: Channel,
+}
+
+impl Link {
+    async fn open(broker: &Broker, purpose: &str) -> anyhow::Result<Self> {
+        let opening = in_time(async {
+            let properties = ConnectionProperties::default().with_connection_name(format!("paidonce {purpose}").into());
+            let connection = Connection::connect_uri(broker.uri.clone(), properties).await?;
+            let link = Self { channel: connection.create_channel().await?, connection };
+            link.channel.confirm_select(Default::default()).await?;
+            link.declare_all().await?;
+            Ok(link)
+        });
+        opening.await.context("cannot connect to RabbitMQ at AMQP_URL")
+    }
+
+    async fn declare_all(&self) -> anyhow::Result<()> {
+        let (channel, exchange) = (&self.channel, DEAD_LETTER_EXCHANGE);
+        let durable = ExchangeDeclareOptions { durable: true, ..Default::default() };
+        channel.exchange_declare(exchange.into(), ExchangeKind::Fanout, durable, FieldTable::default()).await?;
+        for queue in [Queue::DeadLettered, Queue::Worker, Queue::Fulfilment] {
+            self.depth(queue).await?;
+        }
+        let dead = Queue::DeadLettered.name().into();
+        Ok(channel.queue_bind(dead, exchange.into(), "".into(), Default::default(), FieldTable::default()).await?)
+    }
+
+    /// Declares the queue, and gives the number of messages that wait in it.
+    pub async fn depth(&self, queue: Queue) -> anyhow::Result<u32> {
+        let mut arguments = FieldTable::default();
+        arguments.insert("x-queue-type".into(), AMQPValue::LongString("quorum".into()));
+        arguments.insert("x-delivery-limit".into(), AMQPValue::LongInt(DELIVERY_LIMIT));
+        // Dead-lettering may lose a message, which costs nothing: its batch is still in the outbox.
+        if queue != Queue::DeadLettered {
+            arguments.insert("x-dead-letter-exchange".into(), AMQPValue::LongString(DEAD_LETTER_EXCHANGE.into()));
+        }
+        let durable = QueueDeclareOptions { durable: true, ..Default::default() };
+        in_time(async {
+            Ok(self.channel.queue_declare(queue.name().into(), durable, arguments).await?.message_count())
+        })
+        .await
+    }
+
+    /// Succeeds only when the broker has confirmed every message, and routed it.
+    pub async fn publish(&self, tickets: &[Ticket]) -> anyhow::Result<()> {
+        let mandatory = BasicPublishOptions { mandatory: true, ..Default::default() };
+        let persistent = BasicProperties::default().with_delivery_mode(2);
+        in_time(async {
+            let mut confirms = Vec::new();
+            for (queue, message) in pack(tickets) {
+                let body = serde_json::to_vec(&message)?;
+                let sent =
+                    self.channel.basic_publish("".into(), queue.name().into(), mandatory, &body, persistent.clone());
+                confirms.push(sent.await?);
+            }
+            for confirm in confirms {
+                ensure!(matches!(confirm.await?, Confirmation::Ack(None)), "the broker did not take a message");
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn subscribe(&self, queue: Queue) -> anyhow::Result<Consumer> {
+        in_time(async {
+            self.channel.basic_qos(PREFETCH, Default::default()).await?;
+            Ok(self
+                .channel
+                .basic_consume(queue.name().into(), "".into(), Default::default(), FieldTable::default())
+                .await?)
+        })
+        .await
+    }
+
+    pub async fn close(self) {
+        _ = timeout(Duration::from_secs(1), self.connection.close(200, "done".into())).await;
+    }
+}
+
+async fn in_time<T>(step: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    timeout(BROKER_TIMEOUT, step).await.context("RabbitMQ did not answer in time")?
+}
+
+/// As few messages as hold the tickets, since the broker's cost is per message.
+fn pack(tickets: &[Ticket]) -> Vec<(Queue, Message)> {
+    let mut messages: Vec<(Queue, Message)> = Vec::new();
+    for ticket in tickets {
+        let queue = ticket.kind.queue();
+        match messages.iter_mut().rfind(|(to, _)| *to == queue) {
+            Some((_, message)) if message.weight + ticket.weight <= MAX_WEIGHT => {
+                message.batches.push(ticket.id);
+                message.weight += ticket.weight;
+            }
+            _ => messages.push((queue, Message { batches: vec![ticket.id], weight: ticket.weight })),
+        }
+    }
+    messages
+}

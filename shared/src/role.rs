@@ -1,0 +1,100 @@
+//! How every role starts and stops.
+
+use std::{process::ExitCode, sync::Arc};
+
+use anyhow::{Context as _, anyhow};
+use backon::Retryable;
+use futures_util::future::{LocalBoxFuture, join_all};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    config::Config,
+    db::{Database, describe, until_it_returns},
+    queue::Broker,
+    schema, telemetry,
+};
+
+/// What a role runs on. It returns soon after `shutdown` is cancelled, with its work finished.
+#[derive(Clone)]
+pub struct Context {
+    pub config: Arc<Config>,
+    pub db: Database,
+    pub broker: Broker,
+    pub shutdown: CancellationToken,
+}
+
+impl Context {
+    /// Waits for the database, checks its schema and registers the merchants.
+    /// A role reads its secrets first, so that a bad one stops the start whether or not the database is up.
+    pub async fn ready(&self) -> anyhow::Result<()> {
+        let is_refusal = |error: &anyhow::Error| {
+            let code = error.downcast_ref().and_then(sqlx::Error::as_database_error).and_then(|refusal| refusal.code());
+            code.is_some_and(|code| code.starts_with("28") || code.starts_with("3D"))
+        };
+        let connecting = (|| self.db.connect())
+            .retry(until_it_returns())
+            .when(|error| !is_refusal(error))
+            .notify(|error, _| tracing::warn!(error = describe(error), "waiting for the database"));
+        let connected = self.shutdown.run_until_cancelled(connecting).await;
+        let mut connection = connected.context("stopped before the database answered")??;
+        schema::check(&mut connection).await?;
+        schema::register_merchants(&mut connection, &self.config).await
+    }
+}
+
+pub type Role = fn(Context) -> LocalBoxFuture<'static, anyhow::Result<()>>;
+
+/// The whole of a role's `main`.
+pub fn main(role: Role) -> ExitCode {
+    if std::env::args_os().len() > 1 {
+        eprintln!(
+            "This program takes no arguments. It reads DATABASE_URL, AMQP_URL and PAIDONCE_CONFIG; see `paidonce --help`."
+        );
+        return ExitCode::from(2);
+    }
+    run_to_exit(serve(&[role]))
+}
+
+pub fn run_to_exit(program: impl Future<Output = anyhow::Result<()>>) -> ExitCode {
+    let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime");
+    let outcome = runtime.and_then(|runtime| {
+        let outcome = runtime.block_on(program);
+        // A name lookup that hangs must not hold up the exit.
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome
+        .inspect_err(|error| eprintln!("error: {}", describe(error)))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+/// Runs the roles until SIGTERM or SIGINT, or until one fails.
+pub async fn serve(roles: &[Role]) -> anyhow::Result<()> {
+    telemetry::init();
+    let (config, broker, shutdown) = (Arc::new(Config::from_env()?), Broker::from_env()?, CancellationToken::new());
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut running = Vec::new();
+    for role in roles {
+        // A pool each, so that a busy role cannot keep ingest waiting for a connection.
+        let db = Database::from_env()?;
+        let role = role(Context { config: config.clone(), db, broker: broker.clone(), shutdown: shutdown.clone() });
+        running.push(async {
+            let _stop_the_others = shutdown.drop_guard_ref();
+            role.await
+        });
+    }
+    let overdue = async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("stopping");
+        shutdown.cancel();
+        tokio::time::sleep(config.timing.shutdown_grace()).await;
+    };
+    tokio::select! {
+        outcomes = join_all(running) => outcomes.into_iter().collect(),
+        () = overdue => Err(anyhow!("stopped with work unfinished; it is stored, and another pod will take it over")),
+    }
+}

@@ -1,0 +1,1 @@
+UPDATE attempts SET state = 'failed' WHERE id = ANY ($1) AND state = 'pending'

@@ -1,0 +1,1 @@
+SELECT first_started_at FROM merchants WHERE name = $1

@@ -1,0 +1,1 @@
+SELECT * FROM payments WHERE id = $1

@@ -1,0 +1,1 @@
+SELECT * FROM returns WHERE id = $1

@@ -1,0 +1,1 @@
+UPDATE orders SET state = $2 WHERE id = ANY ($1)
