@@ -1,7 +1,7 @@
 //! Private servers, simulated providers and faults, for trying Paidonce from outside.
 
 pub mod dev;
-mod loopback;
+pub mod loopback;
 pub mod port;
 pub mod process;
 pub mod providers;

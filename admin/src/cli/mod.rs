@@ -3,6 +3,7 @@
 mod audit;
 mod check;
 mod client;
+mod dev;
 mod outgoing;
 mod output;
 mod reconcile;
@@ -31,6 +32,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run everything on private servers, with simulated providers and a walk-through
+    Dev(dev::Arguments),
     /// Run roles in one process; none named means all
     Serve { roles: Vec<RoleName> },
     /// Bring the database's schema up to date
@@ -69,6 +72,7 @@ pub fn main() -> ExitCode {
     let output = Output { json };
     role::run_to_exit(async {
         match command {
+            Command::Dev(arguments) => dev::run(arguments).await,
             Command::Serve { roles } => {
                 let wanted = RoleName::value_variants().iter().filter(|name| roles.is_empty() || roles.contains(name));
                 role::serve(&wanted.map(RoleName::role).collect::<Vec<_>>()).await

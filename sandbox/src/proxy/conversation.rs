@@ -103,7 +103,9 @@ impl Conversation {
 impl Transaction {
     fn run(&mut self, sql: &[u8]) {
         let text = String::from_utf8_lossy(sql).to_uppercase();
-        match text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').collect::<Vec<_>>()[..] {
+        let code = text.lines().filter_map(|line| line.split("--").next());
+        let words = code.flat_map(|line| line.split(|letter: char| !letter.is_alphanumeric() && letter != '_'));
+        match words.filter(|word| !word.is_empty()).collect::<Vec<_>>()[..] {
             ["BEGIN", ..] => self.has_begin = true,
             ["COMMIT", ..] => self.has_begin = false,
             ["ROLLBACK"] => *self = Self::default(),
@@ -161,6 +163,11 @@ mod tests {
         let (commit, sync) = (query("COMMIT"), message(b'S', ""));
         let cases = [
             ("explicit", vec![query("BEGIN"), write("o-1"), commit.clone()], Some(&commit)),
+            (
+                "commented",
+                vec![query("-- Why.\nBEGIN;\nSET LOCAL jit = off"), write("o-1"), commit.clone()],
+                Some(&commit),
+            ),
             ("on its own", vec![write("o-1")], Some(&sync)),
             ("another row", vec![query("BEGIN"), write("o-2"), commit.clone()], None),
             ("a read", vec![statement("SELECT updated_at FROM t WHERE id = $1", "o-1")], None),

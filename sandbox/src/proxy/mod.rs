@@ -59,6 +59,8 @@ pub enum Strike {
     Cut,
     /// It stays open and passes nothing more, until either end closes it.
     Withhold,
+    /// Nothing: the trap only tells that the moment has come.
+    Watch,
 }
 
 /// Lies in wait for one moment, and strikes once. Dropping it disarms it.
@@ -205,6 +207,7 @@ impl Connection<'_> {
                     Some(trap) if matches!(trap.moment, Moment::AfterCommit(_)) => {
                         *self.awaits_answer.lock().unwrap() = Some(trap);
                     }
+                    Some(trap) if trap.strike == Strike::Watch => _ = self.strike(trap),
                     Some(trap) => {
                         fatal = Some(trap);
                         break;
@@ -229,7 +232,7 @@ impl Connection<'_> {
             match trap.map(|trap| self.strike(trap)) {
                 Some(Strike::Cut) => return Ok(Ending::Cut),
                 Some(Strike::Withhold) => {}
-                None => to.write_all(&unsent).await?,
+                Some(Strike::Watch) | None => to.write_all(&unsent).await?,
             }
             unsent.clear();
         }
@@ -253,7 +256,7 @@ impl Connection<'_> {
     }
 
     fn strike(&self, trap: Armed) -> Strike {
-        self.silenced.store(true, Ordering::Relaxed);
+        self.silenced.fetch_or(trap.strike != Strike::Watch, Ordering::Relaxed);
         // Nobody may be waiting any more.
         let _ = trap.sprung.send(());
         trap.strike

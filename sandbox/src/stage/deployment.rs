@@ -123,6 +123,16 @@ impl Deployment {
         try_join_all(self.nodes.iter().map(Node::start)).await.map(drop)
     }
 
+    /// Kills every process and starts another, as after a change of configuration.
+    pub async fn restart_all(&self) -> Result<()> {
+        try_join_all(self.nodes.iter().map(Node::restart)).await.map(drop)
+    }
+
+    /// What is still to do, as a kind and a count. Lookups, payouts and the like count only once they are due.
+    pub async fn pending_work(&self) -> Result<Vec<(String, i64)>> {
+        Ok(sqlx::query_as(include_str!("../../sql/pending_work.sql")).fetch_all(&self.database).await?)
+    }
+
     /// Fails if any process ended without being told to.
     pub async fn check_alive(&self) -> Result<()> {
         try_join_all(self.nodes.iter().map(Node::check_alive)).await.map(drop)

@@ -82,14 +82,16 @@ impl Node {
         Ok(Self { role, name, launcher, own_port, ops_port, proxies, log, process: Mutex::default() })
     }
 
-    /// Starts the process unless it runs, and waits until it listens. The servers need not be up.
+    /// Starts the process unless it runs, and waits until it takes callbacks or API calls, if it does. The servers need not be up.
     pub async fn start(&self) -> Result<()> {
         let mut running = self.process.lock().await;
         if running.is_none() {
             let mut command = self.launcher.command(&["serve", self.role.name()]);
             let mut process = Process::spawn(&mut command, &self.log, Signal::KILL)?;
-            let listening = process.wait_until_ready(|| self.port().is_listening()).await;
-            listening.with_context(|| format!("cannot start {}", self.name))?;
+            if let Some(port) = &self.own_port {
+                let listening = process.wait_until_ready(|| port.is_listening()).await;
+                listening.with_context(|| format!("cannot start {}", self.name))?;
+            }
             *running = Some(process);
         }
         Ok(())
@@ -138,7 +140,7 @@ impl Node {
 
     /// Where callbacks or the API are served. For the other roles, the same as [`Self::ops_url`].
     pub fn url(&self) -> String {
-        format!("http://{}", self.port().address())
+        format!("http://{}", self.own_port.as_ref().unwrap_or(&self.ops_port).address())
     }
 
     /// Where a provider reaches this ingest process.
@@ -149,10 +151,6 @@ impl Node {
     /// Where `/healthz`, `/readyz` and `/metrics` are served.
     pub fn ops_url(&self) -> String {
         format!("http://{}", self.ops_port.address())
-    }
-
-    fn port(&self) -> &Port {
-        self.own_port.as_ref().unwrap_or(&self.ops_port)
     }
 
     /// # Panics
