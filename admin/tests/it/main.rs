@@ -1,0 +1,15 @@
+//! Tests of the whole product, from outside, on a real PostgreSQL and RabbitMQ. One binary, so that they share
+//! one pair of servers.
+
+mod api;
+mod commands;
+mod dev;
+mod fulfilment;
+mod harness;
+mod ingest;
+mod mismatches;
+mod outages;
+mod records;
+mod repeats;
+mod returns;
+mod statements;

@@ -1,0 +1,258 @@
+//! Servers fail and processes die at the worst moments. The result is the same, only later.
+//!
+//! Parcels go by the courier, which does not honour keys, so a second call would show as a second parcel.
+
+use futures_util::future::join_all;
+use paidonce_sandbox::providers::Event;
+use paidonce_sandbox::proxy::{Link, Moment, Strike};
+use paidonce_sandbox::servers::Servers;
+use paidonce_sandbox::shop::Reply;
+use paidonce_sandbox::stage::{Node, Role};
+
+use crate::harness::*;
+
+/// Opens an order and pays it at Paystack, which has not sent the callback yet.
+async fn paid_but_unreported(scene: &Scene, order: &str) -> Event {
+    scene.open_with(order, "paystack", "courier").await;
+    scene.drain().await;
+    scene.paystack().pay(full_price(order))
+}
+
+/// Sends the callback until it is answered 200, as a provider does.
+async fn resend(scene: &Scene, paid: &Event) {
+    becomes("the answer", async || send(scene.paystack(), &paid.callbacks[0]).await, 200).await;
+}
+
+fn set_all(scene: &Scene, set: impl Fn(&Node)) {
+    scene.nodes().iter().for_each(set);
+}
+
+#[tokio::test]
+async fn without_the_database_a_callback_is_answered_503_and_its_repeat_is_credited() {
+    let scene = start(plan().proxied()).await;
+    let database = &scene.node(Role::Ingest).proxies().database;
+
+    for (sold, (order, outage)) in [("o-1", Link::Refusing), ("o-2", Link::BlackHole)].into_iter().enumerate() {
+        let paid = paid_but_unreported(&scene, order).await;
+        database.set(outage);
+        assert_eq!(send(scene.paystack(), &paid.callbacks[0]).await, 503, "{outage:?}");
+        database.cut();
+        database.set(Link::Healthy);
+        scene.expect(Books::sold(sold)).await;
+
+        resend(&scene, &paid).await;
+        scene.expect(Books::sold(sold + 1)).await;
+    }
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn a_callback_is_not_answered_200_unless_its_commit_is_known() {
+    let scene = start(plan().proxied()).await;
+    let ingest = scene.node(Role::Ingest);
+
+    for (order, moment, stored) in [("o-1", Moment::BeforeCommit as fn(_) -> _, 0), ("o-2", Moment::AfterCommit, 2)] {
+        let paid = paid_but_unreported(&scene, order).await;
+        let trap = ingest.proxies().database.arm(moment(order.to_owned()), Strike::Withhold);
+        let strike = async {
+            trap.sprung().await.unwrap();
+            ingest.proxies().database.set(Link::Refusing);
+        };
+        assert_eq!(tokio::join!(send(scene.paystack(), &paid.callbacks[0]), strike).0, 503, "{order}");
+        assert_eq!(scene.count("SELECT count(*) FROM events").await, stored, "{order}");
+
+        ingest.proxies().database.set(Link::Healthy);
+        resend(&scene, &paid).await;
+    }
+
+    scene.expect(Books::sold(2)).await;
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn without_the_broker_a_callback_is_answered_200_and_needs_no_repeat() {
+    let scene = start(plan().proxied()).await;
+
+    for (sold, (order, outage)) in [("o-1", Link::Refusing), ("o-2", Link::BlackHole)].into_iter().enumerate() {
+        let paid = paid_but_unreported(&scene, order).await;
+        set_all(&scene, |node| node.proxies().broker.set(outage));
+        scene.paystack().deliver(&paid).await.unwrap();
+        // Whatever ingest still held in memory goes with it.
+        scene.node(Role::Ingest).restart().await.unwrap();
+        assert_eq!(scene.books(scene.acme()).await.unwrap(), Books::sold(sold), "{outage:?}");
+
+        set_all(&scene, |node| node.proxies().broker.cut());
+        set_all(&scene, |node| node.proxies().broker.set(Link::Healthy));
+        scene.expect(Books::sold(sold + 1)).await;
+    }
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn an_outage_of_the_database_uses_up_no_tries() {
+    let scene = start(plan().proxied().set("timing.retry_after", serde_json::json!([]))).await;
+    let (worker, paid) = (scene.node(Role::Worker), paid_but_unreported(&scene, "o-1").await);
+    let payment = scene.paystack().payments_for("o-1").remove(0).provider_id;
+
+    // Three commits in a row are lost, where one failure of the work itself would make a dead letter.
+    let lose_commit = |_| worker.proxies().database.arm(Moment::BeforeCommit(payment.clone()), Strike::Cut);
+    let traps = [(); 3].map(lose_commit);
+    scene.paystack().deliver(&paid).await.unwrap();
+    for trap in traps {
+        trap.sprung().await.unwrap();
+    }
+
+    scene.expect(Books::sold(1)).await;
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn a_worker_killed_around_its_commit_credits_once() {
+    let scene = start(plan().proxied()).await;
+    let worker = scene.node(Role::Worker);
+
+    for (order, moment, credits) in [("o-1", Moment::BeforeCommit as fn(_) -> _, 0), ("o-2", Moment::AfterCommit, 2)] {
+        let paid = paid_but_unreported(&scene, order).await;
+        let payment = scene.paystack().payments_for(order).remove(0).provider_id;
+        let trap = worker.proxies().database.arm(moment(payment), Strike::Withhold);
+        scene.paystack().deliver(&paid).await.unwrap();
+        trap.sprung().await.unwrap();
+        worker.kill().await;
+        assert_eq!(scene.count("SELECT count(*) FROM ledger").await, credits, "{order}");
+        worker.start().await.unwrap();
+    }
+
+    scene.expect(Books::sold(2)).await;
+    assert_eq!(scene.count("SELECT count(*) FROM ledger").await, 2);
+    scene.finish().await;
+}
+
+/// Kills `role` once its work is committed and its ack is not heard, and sees the broker deliver the message again.
+async fn killed_before_its_ack(role: Role, committed: &'static str) {
+    // With the relay far off, no other message can be taken for the one under test.
+    let scene = start(plan().proxied().set("timing.republish_after", "1h")).await;
+    let node = scene.node(role);
+    // The attempt's own message comes first, and is acknowledged before the trap is set.
+    let attempt_ack = scene.node(Role::Worker).proxies().broker.arm(Moment::Ack, Strike::Watch);
+    scene.open_with("o-1", "paystack", "courier").await;
+    attempt_ack.sprung().await.unwrap();
+
+    let trap = node.proxies().broker.arm(Moment::Ack, Strike::Withhold);
+    scene.pay("o-1").await;
+    trap.sprung().await.unwrap();
+    assert_eq!(scene.count(committed).await, 1, "the ack comes after the commit");
+    // A call that is cut short would rightly be uncertain, which is another test's subject.
+    scene.drain().await;
+    node.kill().await;
+
+    let second_ack = node.proxies().broker.arm(Moment::Ack, Strike::Watch);
+    node.start().await.unwrap();
+    second_ack.sprung().await.unwrap();
+
+    scene.expect(Books::sold(1)).await;
+    assert_eq!(scene.count(committed).await, 1);
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn a_worker_killed_after_its_commit_and_before_its_ack_credits_once() {
+    killed_before_its_ack(Role::Worker, "SELECT count(*) FROM ledger").await;
+}
+
+#[tokio::test]
+async fn fulfilment_killed_after_its_commit_and_before_its_ack_ships_once() {
+    killed_before_its_ack(Role::Fulfilment, "SELECT count(*) FROM fulfilments").await;
+}
+
+#[tokio::test]
+async fn a_crashed_database_and_a_wiped_broker_lose_nothing_that_was_answered() {
+    let servers = Servers::temporary().await.unwrap();
+    let scene = start_on(&servers, plan()).await;
+    let orders = names(20);
+    join_all(orders.iter().map(|order| scene.open_with(order, "paystack", "courier"))).await;
+    let late = paid_but_unreported(&scene, "late").await;
+
+    // The stopped worker leaves the messages in the broker, which then loses them and its queues.
+    scene.node(Role::Worker).kill().await;
+    join_all(orders.iter().map(|order| scene.pay(order))).await;
+    servers.rabbitmq.wipe().await.unwrap();
+    servers.postgres.crash().await;
+    assert_eq!(send(scene.paystack(), &late.callbacks[0]).await, 503);
+
+    scene.start_all().await.unwrap();
+    tokio::try_join!(servers.postgres.start(), servers.rabbitmq.start()).unwrap();
+    scene.expect(Books::sold(20)).await;
+    resend(&scene, &late).await;
+    scene.expect(Books::sold(21)).await;
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn sigterm_lets_a_delivery_under_way_finish() {
+    let scene = start(plan()).await;
+    let (fulfilment, courier) = (scene.node(Role::Fulfilment), &scene.acme().courier);
+    courier.reply(Reply::Hang);
+    scene.open_with("o-1", "paystack", "courier").await;
+    scene.pay("o-1").await;
+    becomes("calls", async || courier.calls().len(), 1).await;
+
+    let answer_late = async {
+        becomes("the log", async || fulfilment.log().contains("stopping"), true).await;
+        courier.reply(Reply::Accept);
+    };
+    assert!(tokio::join!(fulfilment.terminate(), answer_late).0.unwrap().success());
+
+    scene.expect(Books::sold(1)).await;
+    assert_eq!(each(&scene.order("o-1").await["fulfilments"], "state"), ["done"]);
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn sigterm_lets_a_callback_under_way_be_stored_and_answered() {
+    let scene = start(plan()).await;
+    let (ingest, paid) = (scene.node(Role::Ingest), paid_but_unreported(&scene, "o-1").await);
+    let mut in_the_way = scene.database.begin().await.unwrap();
+    sqlx::query("LOCK TABLE events").execute(&mut *in_the_way).await.unwrap();
+
+    let stop = async {
+        let waiting = "SELECT count(*) FROM pg_locks WHERE relation = 'events'::regclass AND mode = 'RowExclusiveLock'
+            AND NOT granted AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+        becomes("ingest waits", async || scene.count(waiting).await > 0, true).await;
+        let give_way = async {
+            becomes("the log", async || ingest.log().contains("stopping"), true).await;
+            in_the_way.rollback().await.unwrap();
+        };
+        tokio::join!(ingest.terminate(), give_way).0.unwrap()
+    };
+    let (answer, status) = tokio::join!(send(scene.paystack(), &paid.callbacks[0]), stop);
+    assert_eq!((answer, status.code()), (200, Some(0)));
+
+    scene.expect(Books::sold(1)).await;
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn a_rolling_restart_under_load_loses_and_doubles_nothing() {
+    let scene = start(plan()).await;
+    let orders = names(90);
+    join_all(orders.iter().map(|order| scene.open_with(order, "paystack", "courier"))).await;
+
+    for (round, role) in orders.chunks(45).zip([Role::Worker, Role::Fulfilment]) {
+        let sent = scene.acme().courier.count();
+        let restart = async {
+            becomes("work under way", async || scene.acme().courier.count() > sent, true).await;
+            assert!(scene.node(role).terminate().await.unwrap().success(), "{role:?}");
+            scene.start_all().await.unwrap();
+        };
+        let payments = async {
+            for order in round {
+                scene.pay(order).await;
+            }
+        };
+        tokio::join!(restart, payments);
+        scene.drain().await;
+    }
+
+    scene.expect(Books::sold(orders.len())).await;
+    scene.finish().await;
+}
