@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, num::NonZeroUsize};
 
 use anyhow::{Context, ensure};
+use jiff::tz::TimeZone;
 use serde::Deserialize;
 use url::Url;
 
@@ -13,6 +14,9 @@ use crate::{provider::Mode, words};
 #[serde(deny_unknown_fields)]
 pub struct Merchant {
     pub mode: Mode,
+    /// For times that people read, and for where a report's day begins.
+    #[serde(default = "lagos", with = "jiff::fmt::serde::tz::required")]
+    pub time_zone: TimeZone,
     #[serde(default)]
     pub accounts: BTreeMap<String, AccountSettings>,
     #[serde(default)]
@@ -35,6 +39,10 @@ pub struct Destination {
     pub concurrency: NonZeroUsize,
     #[serde(default)]
     pub notify: Vec<Topic>,
+}
+
+fn lagos() -> TimeZone {
+    TimeZone::get("Africa/Lagos").expect("the time zone database is built in")
 }
 
 fn default_concurrency() -> NonZeroUsize {
