@@ -107,7 +107,8 @@ impl Sending {
             // A second request can be refused for lack of funds because the first one took them.
             Step::Refused(cause) => format!("A repeat was refused, which proves nothing about the first: {cause}."),
             Step::SendAgain => {
-                *self = Self::at(Stage::Pending);
+                // The count stays: if the person is wrong, a refusal of the next send must not pass for failure.
+                (self.state, self.cause, self.first_sent_at) = (Stage::Pending, None, None);
                 "Cleared to be sent.".into()
             }
             Step::MarkFailed => {
