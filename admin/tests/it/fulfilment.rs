@@ -80,6 +80,26 @@ async fn a_shop_reads_the_entitlements_that_a_customer_has_paid_for() {
 }
 
 #[tokio::test]
+async fn a_destination_that_asked_is_told_once_of_a_paid_order_and_of_an_exception() {
+    let topics = ["order.paid", "exception.opened"];
+    let scene = start(plan().set("merchants.acme.destinations.courier.notify", json!(topics))).await;
+    scene.open("o-1").await;
+
+    for _ in 0..2 {
+        let paid = scene.pay("o-1").await;
+        let again = reworded(scene.paystack(), &paid.callbacks[0]);
+        assert_eq!(send(scene.paystack(), &again).await, 200);
+        scene.drain().await;
+    }
+
+    scene.expect(Books::sold(1).holding(PRICE, "second_payment")).await;
+    let told = scene.acme().courier.notifications();
+    assert_eq!(told.iter().map(|call| text(&call.body["type"])).collect::<Vec<_>>(), topics);
+    assert!(scene.warehouse().notifications().is_empty());
+    scene.finish().await;
+}
+
+#[tokio::test]
 async fn after_a_5xx_only_an_idempotent_destination_is_called_again() {
     let scene = start(plan()).await;
     let courier = &scene.acme().courier;
@@ -158,6 +178,7 @@ async fn a_slow_destination_holds_up_no_other_and_two_pods_never_send_one_item()
 
     scene.warehouse().reply(Reply::Accept);
     scene.expect(Books::sold(orders.len() + 1)).await;
-    assert_eq!(scene.warehouse().calls().len(), orders.len());
+    let calls = scene.warehouse().calls();
+    assert!(calls.len() == orders.len() && calls.iter().all(|call| !call.overlapped), "{calls:?}");
     scene.finish().await;
 }

@@ -5,8 +5,10 @@
 
 use std::fmt::Debug;
 use std::ops::Deref;
+use std::sync::Arc;
 
 use paidonce_sandbox::providers::{Account, Callback, Event, Pay, Provider};
+use paidonce_sandbox::secrets;
 use paidonce_sandbox::servers::Servers;
 use paidonce_sandbox::shop::{Shop, Warehouse, parcel_order};
 use paidonce_sandbox::stage::{Merchant, Plan, Stage};
@@ -40,20 +42,22 @@ pub fn plan() -> Plan {
 
 /// Starts the plan on the shared servers, with a database and a vhost of its own.
 pub async fn start(plan: Plan) -> Scene {
-    static SERVERS: OnceCell<Servers> = OnceCell::const_new();
-    start_on(SERVERS.get_or_try_init(Servers::temporary).await.unwrap(), plan).await
+    static SERVERS: OnceCell<Arc<Servers>> = OnceCell::const_new();
+    let start = async || Servers::temporary().await.map(Arc::new);
+    start_on(SERVERS.get_or_try_init(start).await.unwrap(), plan).await
 }
 
 /// For the few tests that crash a server, and so bring their own.
-pub async fn start_on(servers: &Servers, plan: Plan) -> Scene {
+pub async fn start_on(servers: &Arc<Servers>, plan: Plan) -> Scene {
     static TURNS: Semaphore = Semaphore::const_new(STAGES_AT_ONCE);
     let turn = TURNS.acquire().await.unwrap();
-    Scene { stage: Stage::start(servers, plan).await.unwrap(), finished: false, _turn: turn }
+    Scene { stage: Stage::start(servers, plan).await.unwrap(), servers: servers.clone(), finished: false, _turn: turn }
 }
 
 /// A running [`Stage`], whose methods it has. Its own methods concern the merchant `acme`.
 pub struct Scene {
     stage: Stage,
+    servers: Arc<Servers>,
     finished: bool,
     _turn: SemaphorePermit<'static>,
 }
@@ -177,6 +181,7 @@ impl Scene {
         }
         let audit = self.run(&["audit"]).await.unwrap();
         assert_eq!(audit.status, Some(0), "paidonce audit:\n{}", audit.text());
+        self.discard(&self.servers).await.unwrap();
         self.finished = true;
     }
 }
@@ -234,6 +239,11 @@ pub fn edited(account: &Account, callback: &Callback, edit: impl FnOnce(&mut Val
     let mut body = serde_json::from_slice(&callback.body).unwrap();
     edit(&mut body);
     account.callback(body.to_string())
+}
+
+/// The same report in bytes that ingest has not seen, so that only the claim can tell it is a repeat.
+pub fn reworded(account: &Account, callback: &Callback) -> Callback {
+    edited(account, callback, |body| body["unused"] = secrets::random().into())
 }
 
 /// A JSON string's text.

@@ -33,7 +33,7 @@ async fn money_that_does_not_match_is_held_once_and_ships_nothing() {
     let mut books = Books::empty();
     for (pay, kind, _) in &cases {
         let paid = pay_at(scene.paystack(), pay.clone()).await;
-        let again = edited(scene.paystack(), &paid.callbacks[0], |body| body["copy"] = 2.into());
+        let again = reworded(scene.paystack(), &paid.callbacks[0]);
         assert_eq!(send(scene.paystack(), &again).await, 200);
         books = books.holding(if pay.currency == "NGN" { pay.amount } else { 0 }, kind);
     }

@@ -2,6 +2,8 @@
 //!
 //! Parcels go by the courier, which does not honour keys, so a second call would show as a second parcel.
 
+use std::sync::Arc;
+
 use futures_util::future::join_all;
 use paidonce_sandbox::providers::Event;
 use paidonce_sandbox::proxy::{Link, Moment, Strike};
@@ -165,8 +167,29 @@ async fn fulfilment_killed_after_its_commit_and_before_its_ack_ships_once() {
 }
 
 #[tokio::test]
+async fn another_worker_takes_over_from_a_frozen_one_which_adds_nothing_when_it_wakes() {
+    let scene = start(plan().proxied().processes(Role::Worker, 2)).await;
+    let workers: Vec<&Node> = scene.nodes_of(Role::Worker).collect();
+    let (sleeper, other) = (workers[0], workers[1]);
+    other.kill().await;
+    let paid = paid_but_unreported(&scene, "o-1").await;
+
+    // It is the only consumer, so it is given the message, and holds it.
+    sleeper.freeze().await.unwrap();
+    scene.paystack().deliver(&paid).await.unwrap();
+    other.start().await.unwrap();
+    becomes("the books", async || scene.books(scene.acme()).await.unwrap(), Books::sold(1)).await;
+
+    let ack = sleeper.proxies().broker.arm(Moment::Ack, Strike::Watch);
+    sleeper.thaw().await.unwrap();
+    ack.sprung().await.unwrap();
+    scene.expect(Books::sold(1)).await;
+    scene.finish().await;
+}
+
+#[tokio::test]
 async fn a_crashed_database_and_a_wiped_broker_lose_nothing_that_was_answered() {
-    let servers = Servers::temporary().await.unwrap();
+    let servers = Arc::new(Servers::temporary().await.unwrap());
     let scene = start_on(&servers, plan()).await;
     let orders = names(20);
     join_all(orders.iter().map(|order| scene.open_with(order, "paystack", "courier"))).await;

@@ -63,7 +63,7 @@ async fn one_payment_in_different_bytes_at_once_is_credited_once() {
     scene.open_with("o-1", "paystack", "courier").await;
 
     let callback = &paystack.pay(full_price("o-1")).callbacks[0];
-    let copies: Vec<_> = (0..20).map(|copy| edited(paystack, callback, |body| body["copy"] = copy.into())).collect();
+    let copies: Vec<_> = (0..20).map(|_| reworded(paystack, callback)).collect();
     assert_eq!(join_all(copies.iter().map(|copy| send(paystack, copy))).await, [200; 20]);
 
     scene.expect(Books::sold(1)).await;
@@ -116,6 +116,20 @@ async fn a_success_on_a_failed_attempt_pays_the_order_though_a_newer_attempt_exi
 }
 
 #[tokio::test]
+async fn a_success_on_an_expired_attempt_pays_the_order() {
+    let scene = start(plan().set("timing.lookup_after", json!(["10ms"]))).await;
+    scene.open("o-1").await;
+    becomes("the attempt", async || scene.order("o-1").await["attempts"][0]["state"].clone(), json!("expired")).await;
+    scene.expect(Books::empty()).await;
+
+    scene.pay("o-1").await;
+
+    scene.expect(Books::sold(1)).await;
+    assert_eq!(each(&scene.order("o-1").await["attempts"], "state"), ["succeeded"]);
+    scene.finish().await;
+}
+
+#[tokio::test]
 async fn a_later_report_adds_the_fee_once() {
     let scene = start(plan()).await;
     let paystack = scene.paystack();
@@ -127,8 +141,8 @@ async fn a_later_report_adds_the_fee_once() {
     scene.expect(Books::sold(1)).await;
     assert_eq!(fees().await, 0);
 
-    for copy in 0..2 {
-        assert_eq!(send(paystack, &edited(paystack, with_fee, |body| body["copy"] = copy.into())).await, 200);
+    for _ in 0..2 {
+        assert_eq!(send(paystack, &reworded(paystack, with_fee)).await, 200);
         scene.expect(Books::sold(1)).await;
         assert_eq!(fees().await, 37_500);
     }

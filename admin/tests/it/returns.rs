@@ -2,14 +2,14 @@
 
 use paidonce_sandbox::providers::{Account, Event, Fault, Id, Provider, Times};
 use paidonce_sandbox::shop::Reply;
-use paidonce_sandbox::stage::Role;
+use paidonce_sandbox::stage::{Plan, Role};
 use serde_json::json;
 
 use crate::harness::*;
 
 /// With the order `o-1` open at Stripe, whose callbacks say all there is to know about a refund.
-async fn start_at_stripe() -> (Scene, Account) {
-    let scene = start(plan().merchant("acme", &[Provider::Stripe]).set("timing.retry_after", vec!["100ms"; 600])).await;
+async fn start_at_stripe(plan: Plan) -> (Scene, Account) {
+    let scene = start(plan.merchant("acme", &[Provider::Stripe])).await;
     scene.open_with("o-1", "stripe", "warehouse").await;
     let stripe = scene.acme().account("stripe").clone();
     (scene, stripe)
@@ -34,7 +34,7 @@ async fn debited(scene: &Scene, account: &str) -> i64 {
 
 #[tokio::test]
 async fn each_refund_is_booked_once_in_whatever_order_it_is_reported() {
-    let (scene, stripe) = start_at_stripe().await;
+    let (scene, stripe) = start_at_stripe(plan()).await;
     let paid = pay_at(&stripe, full_price("o-1")).await;
     scene.expect(Books::sold(1)).await;
 
@@ -51,7 +51,7 @@ async fn each_refund_is_booked_once_in_whatever_order_it_is_reported() {
 
 #[tokio::test]
 async fn an_undelivered_parcel_waits_while_a_full_refund_is_pending_and_stops_once_it_is_done() {
-    let (scene, stripe) = start_at_stripe().await;
+    let (scene, stripe) = start_at_stripe(plan().set("timing.retry_after", vec!["100ms"; 600])).await;
     scene.warehouse().reply(Reply::Refuse(429));
     let paid = pay_at(&stripe, full_price("o-1")).await;
     becomes("a first try", async || scene.warehouse().calls().is_empty(), false).await;
@@ -77,7 +77,7 @@ async fn an_undelivered_parcel_waits_while_a_full_refund_is_pending_and_stops_on
 
 #[tokio::test]
 async fn a_full_refund_that_arrives_before_its_payment_is_booked_with_it_and_nothing_ships() {
-    let (scene, stripe) = start_at_stripe().await;
+    let (scene, stripe) = start_at_stripe(plan()).await;
     let paid = stripe.pay(full_price("o-1"));
     // Or a lookup would find the payment before its callback comes.
     stripe.inject(None, Fault::ServerError, Times::Always);
@@ -94,8 +94,23 @@ async fn a_full_refund_that_arrives_before_its_payment_is_booked_with_it_and_not
 }
 
 #[tokio::test]
+async fn a_refund_whose_payment_never_comes_is_raised_as_unresolved() {
+    let quick = plan().set("timing.escalate_after", "200ms").set("timing.lookup_after", json!(["100ms"]));
+    let scene = start(quick.merchant("acme", &[Provider::Stripe])).await;
+    let stripe = scene.acme().account("stripe");
+    stripe.inject(None, Fault::ServerError, Times::Always);
+
+    deliver_all(stripe, &refund(stripe, stripe.pay(full_price("o-1")).id, PRICE)).await;
+
+    let exceptions = async || scene.books(scene.acme()).await.unwrap().exceptions.contains(&"unresolved".to_owned());
+    becomes("an unresolved exception", exceptions, true).await;
+    assert_eq!(scene.count("SELECT count(*) FROM ledger").await, 0);
+    scene.finish().await;
+}
+
+#[tokio::test]
 async fn a_held_payment_that_is_refunded_leaves_suspense_and_can_no_longer_be_matched() {
-    let (scene, stripe) = start_at_stripe().await;
+    let (scene, stripe) = start_at_stripe(plan()).await;
     let stray = pay_at(&stripe, full_price("stray")).await;
     scene.expect(Books::empty().holding(PRICE, "unknown_reference")).await;
 
@@ -110,7 +125,7 @@ async fn a_held_payment_that_is_refunded_leaves_suspense_and_can_no_longer_be_ma
 
 #[tokio::test]
 async fn a_dispute_raises_an_exception_and_a_lost_one_is_booked_once() {
-    let (scene, stripe) = start_at_stripe().await;
+    let (scene, stripe) = start_at_stripe(plan()).await;
     let paid = pay_at(&stripe, full_price("o-1")).await;
     scene.expect(Books::sold(1)).await;
 

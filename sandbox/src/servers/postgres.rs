@@ -106,12 +106,21 @@ impl Postgres {
 
     /// Creates the database unless it exists.
     pub async fn create_database(&self, name: &str) -> Result<()> {
-        let mut connection = self.connect().await?;
         let missing = "SELECT format('CREATE DATABASE %I', $1) WHERE $1 NOT IN (SELECT datname FROM pg_database)";
-        if let Some(create) =
-            sqlx::query_scalar::<_, String>(missing).bind(name).fetch_optional(&mut connection).await?
+        self.run_generated(missing, name).await
+    }
+
+    pub async fn drop_database(&self, name: &str) -> Result<()> {
+        self.run_generated("SELECT format('DROP DATABASE %I WITH (FORCE)', $1)", name).await
+    }
+
+    /// Runs the statement that `query` gives for `name`, if any. The server does the quoting.
+    async fn run_generated(&self, query: &'static str, name: &str) -> Result<()> {
+        let mut connection = self.connect().await?;
+        if let Some(statement) =
+            sqlx::query_scalar::<_, String>(query).bind(name).fetch_optional(&mut connection).await?
         {
-            sqlx::raw_sql(AssertSqlSafe(create)).execute(&mut connection).await?;
+            sqlx::raw_sql(AssertSqlSafe(statement)).execute(&mut connection).await?;
         }
         Ok(connection.close().await?)
     }

@@ -156,6 +156,12 @@ impl RabbitMq {
         Ok(())
     }
 
+    pub async fn delete_vhost(&self, name: &str) -> Result<()> {
+        self.node.lock().await.vhosts.remove(name);
+        self.manage(Method::DELETE, &format!("vhosts/{name}"))?.send().await?.error_for_status()?;
+        Ok(())
+    }
+
     async fn put_vhost(&self, name: &str) -> Result<()> {
         let everything = json!({"configure": ".*", "write": ".*", "read": ".*"});
         for (path, body) in [(format!("vhosts/{name}"), json!({})), (format!("permissions/{name}/{USER}"), everything)]

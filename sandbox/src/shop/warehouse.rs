@@ -227,3 +227,26 @@ impl Desk {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn it_acts_only_on_a_fresh_signature_of_the_body_and_only_an_idempotent_one_skips_repeats() {
+        let body = r#"{"type": "fulfilment.requested"}"#;
+        for (idempotent, parcels) in [(true, 1), (false, 2)] {
+            let warehouse = Warehouse::start(secrets::random(), idempotent).await.unwrap();
+            let signer = standardwebhooks::Webhook::new(&warehouse.secret()).unwrap();
+            for (signed, age, status) in [("{}", 0, 401), (body, 600, 401), (body, 0, 200), (body, 0, 200)] {
+                let timestamp = time::OffsetDateTime::now_utc().unix_timestamp() - age;
+                let request = crate::loopback::client().unwrap().post(warehouse.url()).body(body);
+                let request = request.header("webhook-id", "k").header("webhook-timestamp", timestamp);
+                let request =
+                    request.header("webhook-signature", signer.sign("k", timestamp, signed.as_bytes()).unwrap());
+                assert_eq!(request.send().await.unwrap().status(), status, "{signed}, {age} s old");
+            }
+            assert_eq!((warehouse.calls().len(), warehouse.parcels().len()), (4, parcels));
+        }
+    }
+}

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
 use sqlx::PgPool;
 use sqlx::postgres::PgPoolOptions;
 
@@ -17,7 +17,7 @@ use crate::secrets;
 use crate::servers::Servers;
 use crate::wait::PATIENCE;
 
-/// Inherited variables that could lead a process to a real server or collector, or away from loopback.
+/// Inherited variables that could lead a process to a real server or collector.
 const WITHHELD_PREFIXES: [&str; 5] = ["DATABASE_URL", "AMQP_URL", "PAIDONCE_", "PG", "OTEL_"];
 
 /// Which processes run, and how.
@@ -62,6 +62,7 @@ impl Layout {
 pub struct Deployment {
     /// Straight to the database, past any proxy.
     pub database: PgPool,
+    name: String,
     nodes: Vec<Node>,
     launcher: Launcher,
 }
@@ -112,10 +113,17 @@ impl Deployment {
             launcher.set("PAIDONCE_URL", admin.url());
         }
         let database = PgPoolOptions::new().acquire_timeout(PATIENCE).connect_lazy(&database_url)?;
-        let deployment = Self { database, nodes, launcher };
+        let deployment = Self { database, name: name.clone(), nodes, launcher };
         let migrated = deployment.run(&["migrate"]).await?;
         ensure!(migrated.status == Some(0), "paidonce migrate failed: {}", migrated.text().trim());
         Ok(deployment)
+    }
+
+    /// Kills every process and deletes the database and the vhost, which would hold disk space and open files.
+    pub async fn discard(&self, servers: &Servers) -> Result<()> {
+        join_all(self.nodes.iter().map(Node::kill)).await;
+        tokio::try_join!(servers.postgres.drop_database(&self.name), servers.rabbitmq.delete_vhost(&self.name))
+            .map(drop)
     }
 
     /// Starts whichever processes are stopped.
