@@ -3,10 +3,11 @@
 mod api;
 mod audit;
 pub mod cli;
+mod observe;
 
 use std::sync::Arc;
 
-use paidonce_shared::{queue::Publisher, role::Context, server};
+use paidonce_shared::{queue::Publisher, role::Context, server, telemetry::gauges};
 use paidonce_worker::{accounts::Accounts, books::Bookkeeper};
 
 use self::api::{App, Keys};
@@ -14,10 +15,11 @@ use self::api::{App, Keys};
 pub async fn run(context: Context) -> anyhow::Result<()> {
     let (keys, accounts) = (Keys::read(&context.config)?, Accounts::read(&context.config)?);
     context.ready().await?;
+    gauges::watch(&context);
     let listener = server::listen("PAIDONCE_ADMIN_LISTEN", "127.0.0.1:8081").await?;
     let (publisher, publishing) = Publisher::start(context.broker.clone());
     let app = App::new(keys, Bookkeeper::new(context.clone(), accounts, publisher));
-    server::serve(listener, api::router(Arc::new(app)), &context.shutdown).await;
+    context.serve(listener, api::router(Arc::new(app)).layer(axum::middleware::from_fn(observe::request))).await;
     publishing.finish().await;
     Ok(())
 }

@@ -12,6 +12,7 @@ use paidonce_shared::{
         orders::{Item, ItemKind, OrderState},
     },
     sql,
+    telemetry::trace,
 };
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -38,6 +39,7 @@ impl Handler for Claims {
     async fn handle(&self, tx: &mut PgConnection, work: &Work) -> anyhow::Result<bool> {
         let ids = work.items(WorkKind::Fulfilment);
         let orders: Vec<Order> = sqlx::query_as(sql!("read_orders")).bind(ids).fetch_all(&mut *tx).await?;
+        trace::note_names("paidonce.orders", orders.iter().map(|order| order.name.as_str()));
         let (mut items, mut refunded) = (Vec::new(), Vec::new());
         for order in &orders {
             match order.state {

@@ -11,6 +11,7 @@ use paidonce_shared::{
     db::{column, until_it_returns},
     records::{deliveries::DeliveryState, orders::OrderState},
     sql,
+    telemetry::trace,
 };
 use sqlx::PgConnection;
 use tokio::time::Instant;
@@ -97,6 +98,7 @@ impl Caller for Courier {
     }
 
     async fn run(&self, Job { mut call, delivery }: Job, deadline: Instant) -> anyhow::Result<()> {
+        trace::note_names("paidonce.orders", delivery.order_name.as_deref().into_iter());
         let answer = match (self.destinations.of(&call.lane), delivery.body) {
             _ if self.may_have_shipped(&call) => {
                 Answer::new(Outcome::Unknown, "may have been called by a pod that stopped")
@@ -109,6 +111,9 @@ impl Caller for Courier {
         let (state, next) =
             answer.leads_to(self.is_idempotent(&call.lane), call.tries, &self.config.timing.retry_after);
         let said = format!("{} {}", call.lane.target, answer.said);
+        if answer.outcome != Outcome::Delivered {
+            trace::fail(|| said.clone());
+        }
         let reference = delivery.order_name.unwrap_or(delivery.key);
         let receipt = Arc::new(Receipt { call, delivery: delivery.id, reference, state, next, said });
         // The answer is the only proof of what happened, so it is kept until the database takes it.

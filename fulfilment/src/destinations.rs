@@ -1,15 +1,19 @@
 //! The configured destinations, and one signed POST to one of them.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, path::Path, time::Duration};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use paidonce_shared::{
     calls::Lane,
     config::{self, Config},
     signature::StandardKey,
+    telemetry::{
+        metrics::{METRICS, Party},
+        trace::{TRACEPARENT, TraceParent},
+    },
 };
-use reqwest::{Client, redirect, retry};
+use reqwest::{Certificate, Client, redirect, retry};
 use time::OffsetDateTime;
 use tokio::time::Instant;
 
@@ -24,22 +28,24 @@ pub struct Destination {
     pub settings: config::Destination,
     keys: Vec<StandardKey>,
     client: Client,
+    labels: Party,
 }
 
 impl Destinations {
     /// Reads the destinations' secrets, and no others.
     pub fn read(config: &Config) -> anyhow::Result<Self> {
-        let client = || {
+        // A kept connection that the other side has just closed fails like a lost answer. Where that
+        // would need a person, each delivery gets a connection of its own.
+        let client = |idempotent: bool| {
             Client::builder()
+                .pool_max_idle_per_host(if idempotent { usize::MAX } else { 0 })
                 .redirect(redirect::Policy::none())
                 .retry(retry::never())
                 .no_proxy()
                 .user_agent("paidonce")
                 .connect_timeout(config.timing.delivery_timeout / 2)
         };
-        // A kept connection that the other side has just closed fails like a lost answer. Where that
-        // would need a person, each delivery gets a connection of its own.
-        let (pooled, unpooled) = (client().build()?, client().pool_max_idle_per_host(0).build()?);
+        let (pooled, unpooled) = (client(true).build()?, client(false).build()?);
         let mut all: HashMap<String, HashMap<String, Destination>> = HashMap::new();
         for (merchant, settings) in &config.merchants {
             for (name, settings) in &settings.destinations {
@@ -49,10 +55,18 @@ impl Destinations {
                     let read = source?.read().and_then(|secret| StandardKey::new(&secret));
                     Some(read.with_context(|| format!("merchants.{merchant}.destinations.{name}.{key}")))
                 });
+                let client = match &settings.ca_file {
+                    Some(file) => authorities(file)
+                        .and_then(|trusted| Ok(client(settings.idempotent).tls_certs_only(trusted).build()?))
+                        .with_context(|| format!("merchants.{merchant}.destinations.{name}.ca_file"))?,
+                    None if settings.idempotent => pooled.clone(),
+                    None => unpooled.clone(),
+                };
                 let destination = Destination {
                     settings: settings.clone(),
                     keys: keys.collect::<anyhow::Result<_>>()?,
-                    client: if settings.idempotent { pooled.clone() } else { unpooled.clone() },
+                    client,
+                    labels: Party::destination(merchant, name),
                 };
                 all.entry(merchant.clone()).or_default().insert(name.clone(), destination);
             }
@@ -65,15 +79,31 @@ impl Destinations {
     }
 }
 
+fn authorities(file: &Path) -> anyhow::Result<Vec<Certificate>> {
+    let pem = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
+    let certificates = Certificate::from_pem_bundle(&pem)?;
+    ensure!(!certificates.is_empty(), "{} holds no PEM certificate", file.display());
+    Ok(certificates)
+}
+
 impl Destination {
     pub(crate) async fn post(&self, key: &str, body: String, deadline: Instant) -> Answer {
+        let began = Instant::now();
+        let answer = self.send(key, body, deadline).await;
+        METRICS
+            .delivery_duration
+            .record(began.elapsed().as_secs_f64(), &self.labels.with_outcome(answer.outcome.into()));
+        answer
+    }
+
+    async fn send(&self, key: &str, body: String, deadline: Instant) -> Answer {
         let timestamp = OffsetDateTime::now_utc().unix_timestamp().to_string();
         let signatures: Vec<String> =
             self.keys.iter().map(|secret| secret.sign(key, &timestamp, body.as_bytes())).collect();
         let Some(time_left) = deadline.checked_duration_since(Instant::now()) else {
             return Answer::new(Outcome::NotDelivered, "the lease lapsed before the call began");
         };
-        let request = self
+        let mut request = self
             .client
             .post(self.settings.url.clone())
             .timeout(time_left)
@@ -83,6 +113,9 @@ impl Destination {
             .header("webhook-signature", signatures.join(" "))
             .header("idempotency-key", key)
             .body(body);
+        if let Some(TraceParent(trace)) = TraceParent::current() {
+            request = request.header(TRACEPARENT, trace);
+        }
         match request.send().await {
             Ok(response) => {
                 let pause = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());

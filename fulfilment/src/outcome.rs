@@ -8,7 +8,8 @@ use paidonce_shared::{calls::Next, config::Ladder, records::deliveries::Delivery
 /// A destination cannot park a delivery for longer than this with `Retry-After`.
 const LONGEST_PAUSE: Duration = Duration::from_hours(1);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Outcome {
     Delivered,
     /// The destination certainly did not act.

@@ -1,4 +1,5 @@
 -- Gives the events to work on: the new ones, and repeats of those that are only a reason to look up.
+-- Then which fingerprints were repeats, and how many times each.
 WITH stored AS (
     INSERT INTO events (fingerprint, merchant, account, provider, body_is_signed, body)
     SELECT unnest($1::bytea[]), unnest($2::text[]), unnest($3::text[]), unnest($4::text[]),
@@ -13,7 +14,7 @@ repeated AS (
         FROM unnest($1, $2, $7::integer[]) AS arrived (fingerprint, merchant, times)
     ) AS counted
     WHERE times > 0
-    RETURNING fingerprint
+    RETURNING fingerprint, times
 )
 SELECT ARRAY(
     SELECT id FROM stored
@@ -21,4 +22,4 @@ SELECT ARRAY(
     SELECT hint.id FROM repeated, LATERAL (
         SELECT id FROM events WHERE events.fingerprint = repeated.fingerprint AND rerun_on_repeat OFFSET 0
     ) AS hint
-)
+), ARRAY(SELECT fingerprint FROM repeated), ARRAY(SELECT times FROM repeated)

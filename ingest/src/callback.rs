@@ -1,33 +1,22 @@
 //! One callback, from its bytes to its answer. 200 means stored.
+//! Anyone can reach this port, so a `traceparent` that arrives here is ignored.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{sync::Arc, time::Instant};
 
 use axum::extract::{Path, Request, State};
 use http::StatusCode;
 use paidonce_shared::{
     batcher::Batcher,
-    config::{Account, Config},
     names::fingerprint,
     server::read_body,
-    signature::Verifier,
+    telemetry::metrics::{KeyValue, METRICS},
 };
 use time::OffsetDateTime;
 
-use crate::store::{Event, Store};
-
-/// The accounts that may call, by merchant and account name.
-pub struct Senders(HashMap<(String, String), (Arc<Account>, Verifier)>);
-
-impl Senders {
-    /// Reads the secrets that prove callbacks, and no others.
-    pub fn read(config: &Config) -> anyhow::Result<Self> {
-        let senders = config.accounts().map(|account| {
-            let verifier = Verifier::new(&account)?;
-            Ok(((account.merchant.clone(), account.name.clone()), (Arc::new(account), verifier)))
-        });
-        senders.collect::<anyhow::Result<_>>().map(Self)
-    }
-}
+use crate::{
+    sender::{Outcome, Senders},
+    store::{Event, Store},
+};
 
 pub struct Intake {
     pub senders: Senders,
@@ -39,31 +28,37 @@ pub async fn receive(
     Path(address): Path<(String, String)>,
     request: Request,
 ) -> Result<StatusCode, (StatusCode, String)> {
-    let (account, verifier) = intake
-        .senders
-        .0
-        .get(&address)
-        .ok_or_else(|| (StatusCode::NOT_FOUND, "no such merchant or account".to_owned()))?;
+    let arrived = Instant::now();
+    let sender = intake.senders.0.get(&address).ok_or_else(|| {
+        METRICS.callbacks.add(1, &[KeyValue::new("outcome", "unknown_account")]);
+        (StatusCode::NOT_FOUND, "no such merchant or account".to_owned())
+    })?;
     let (head, body) = request.into_parts();
-    let body = read_body(body).await.map_err(|bad| (bad.status(), bad.to_string()))?;
-    let authentic =
-        verifier.verify(&head.headers, &body, OffsetDateTime::now_utc().unix_timestamp()).map_err(|refusal| {
-            tracing::warn!(merchant = account.merchant, account = account.name, %refusal, "refused a callback");
-            (StatusCode::UNAUTHORIZED, refusal.to_string())
-        })?;
+    let body = read_body(body).await.map_err(|bad| {
+        sender.count(Outcome::BadBody);
+        (bad.status(), bad.to_string())
+    })?;
+    let now = OffsetDateTime::now_utc().unix_timestamp();
+    let authentic = sender.verifier.verify(&head.headers, &body, now).map_err(|refusal| {
+        sender.refuse(refusal);
+        (StatusCode::UNAUTHORIZED, refusal.to_string())
+    })?;
     let (basis, identity): (&[u8], &[u8]) = match (&authentic.event_id, authentic.body_is_signed) {
         (Some(id), _) => (b"id", id.as_bytes()),
         (None, true) => (b"signed body", &body),
         (None, false) => (b"unsigned body", &body),
     };
     let event = Event {
-        fingerprint: fingerprint(&[account.merchant.as_bytes(), account.name.as_bytes(), basis, identity]),
-        account: account.clone(),
+        fingerprint: fingerprint(&[address.0.as_bytes(), address.1.as_bytes(), basis, identity]),
+        sender: sender.clone(),
         body_is_signed: authentic.body_is_signed,
         body,
     };
-    match intake.store.submit(event).await {
-        Ok(()) => Ok(StatusCode::OK),
+    let stored = intake.store.submit(event).await;
+    sender.count(stored.unwrap_or(Outcome::NotStored));
+    METRICS.callback_duration.record(arrived.elapsed().as_secs_f64(), &[]);
+    match stored {
+        Ok(_) => Ok(StatusCode::OK),
         Err(_) => Err((StatusCode::SERVICE_UNAVAILABLE, "not stored: send it again".to_owned())),
     }
 }

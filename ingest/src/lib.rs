@@ -2,6 +2,7 @@
 //! It knows nothing of orders or money.
 
 mod callback;
+mod sender;
 mod store;
 
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use std::sync::Arc;
 use axum::{Router, routing::post};
 use paidonce_shared::{batcher::Batcher, queue::Publisher, role::Context, server};
 
-pub use self::callback::Senders;
+pub use self::sender::Senders;
 use self::{callback::Intake, store::Store};
 
 pub async fn run(context: Context) -> anyhow::Result<()> {
@@ -21,7 +22,7 @@ pub async fn run(context: Context) -> anyhow::Result<()> {
     let router = Router::new()
         .route("/callbacks/{merchant}/{account}", post(callback::receive))
         .with_state(Arc::new(Intake { senders, store }));
-    server::serve(listener, router, &context.shutdown).await;
+    context.serve(listener, router).await;
     publishing.finish().await;
     Ok(())
 }

@@ -102,6 +102,7 @@ CREATE TABLE payouts (
     CONSTRAINT one_payout_per_key UNIQUE (key, merchant)
 );
 CREATE INDEX payouts_by_time ON payouts (merchant, created_at);
+CREATE INDEX payouts_unknown ON payouts (merchant, first_sent_at) WHERE state = 'unknown';
 CREATE INDEX payouts_listed ON payouts (merchant, id);
 
 -- A row is a debit and its equal credit, so no write can unbalance the ledger.
@@ -140,6 +141,7 @@ CREATE TABLE ledger_totals (
     credits numeric NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
 CREATE UNIQUE INDEX ledger_totals_folded ON ledger_totals (merchant, day, account, currency) WHERE folded;
+CREATE INDEX ledger_totals_held ON ledger_totals (merchant) WHERE account = 'suspense';
 CREATE INDEX ledger_totals_by_merchant ON ledger_totals (folded, merchant);
 
 CREATE FUNCTION add_to_totals() RETURNS trigger LANGUAGE plpgsql AS $$

@@ -9,6 +9,8 @@ CREATE TABLE outbox (
     tries integer NOT NULL DEFAULT 0,
     created_at timestamptz NOT NULL DEFAULT now(),
     kind text NOT NULL,
+    -- The W3C traceparent of what caused it, while traces are exported.
+    trace text,
     items bigint[] NOT NULL
 ) WITH (toast_tuple_target = 8160, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000);
 CREATE INDEX outbox_by_due_time ON outbox (kind, due_at);
@@ -28,6 +30,7 @@ CREATE TABLE calls (
     lane text COLLATE "C" NOT NULL,
     subject text COLLATE "C" NOT NULL,
     progress text,
+    trace text,
     UNIQUE (subject, lane)
 ) WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 2000);
 CREATE INDEX calls_by_lane ON calls (lane, due_at);

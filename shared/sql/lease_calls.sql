@@ -7,5 +7,5 @@ WITH due AS MATERIALIZED (
 )
 UPDATE calls SET lease = $3, due_at = clock_timestamp() + make_interval(secs => $4), again = false
 WHERE id = ANY ((SELECT ids FROM due)::bigint[])
-RETURNING id, lane, subject, lease, tries, progress, created_at, unclear_since, now() AS leased_at,
+RETURNING id, lane, subject, lease, tries, progress, trace, created_at, unclear_since, now() AS leased_at,
     coalesce(id = ANY ((SELECT lapsed FROM due)::bigint[]), false) AS interrupted

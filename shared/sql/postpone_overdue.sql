@@ -3,4 +3,4 @@ UPDATE outbox SET due_at = now() + make_interval(secs => $2)
 WHERE id = ANY (ARRAY(
     SELECT id FROM outbox WHERE kind = $1 AND due_at <= now() ORDER BY due_at LIMIT $3 FOR UPDATE SKIP LOCKED
 ))
-RETURNING id, kind, weight
+RETURNING id, kind, weight, trace

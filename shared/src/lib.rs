@@ -6,6 +6,7 @@ pub mod config;
 pub mod db;
 pub mod money;
 pub mod names;
+mod ops;
 pub mod provider;
 pub mod queue;
 pub mod records;

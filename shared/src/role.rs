@@ -5,14 +5,19 @@ use std::{process::ExitCode, sync::Arc};
 use anyhow::{Context as _, anyhow};
 use backon::Retryable;
 use futures_util::future::{LocalBoxFuture, join_all};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     config::Config,
     db::{Database, describe, until_it_returns},
+    ops::{Ops, Phase, Readiness},
     queue::Broker,
-    schema, telemetry,
+    schema, server,
+    telemetry::Telemetry,
 };
 
 /// What a role runs on. It returns soon after `shutdown` is cancelled, with its work finished.
@@ -22,6 +27,7 @@ pub struct Context {
     pub db: Database,
     pub broker: Broker,
     pub shutdown: CancellationToken,
+    pub readiness: Readiness,
 }
 
 impl Context {
@@ -40,6 +46,12 @@ impl Context {
         let mut connection = connected.context("stopped before the database answered")??;
         schema::check(&mut connection).await?;
         schema::register_merchants(&mut connection, &self.config).await
+    }
+
+    /// Answers requests until shutdown. The role counts as ready from here on.
+    pub async fn serve(&self, listener: TcpListener, router: axum::Router) {
+        self.readiness.set(Phase::Serving);
+        server::serve(listener, router, &self.shutdown).await;
     }
 }
 
@@ -71,14 +83,18 @@ pub fn run_to_exit(program: impl Future<Output = anyhow::Result<()>>) -> ExitCod
 
 /// Runs the roles until SIGTERM or SIGINT, or until one fails.
 pub async fn serve(roles: &[Role]) -> anyhow::Result<()> {
-    telemetry::init();
+    let telemetry = Telemetry::start()?;
     let (config, broker, shutdown) = (Arc::new(Config::from_env()?), Broker::from_env()?, CancellationToken::new());
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let readiness: Vec<Readiness> = roles.iter().map(|_| Readiness::default()).collect();
+    let registry = telemetry.registry.clone();
+    Ops { roles: readiness.clone(), db: Database::from_env()?, registry, shutdown: shutdown.clone() }.start().await?;
     let mut running = Vec::new();
-    for role in roles {
+    for (role, readiness) in roles.iter().zip(readiness) {
         // A pool each, so that a busy role cannot keep ingest waiting for a connection.
         let db = Database::from_env()?;
-        let role = role(Context { config: config.clone(), db, broker: broker.clone(), shutdown: shutdown.clone() });
+        let role =
+            role(Context { config: config.clone(), db, broker: broker.clone(), shutdown: shutdown.clone(), readiness });
         running.push(async {
             let _stop_the_others = shutdown.drop_guard_ref();
             role.await
@@ -93,8 +109,10 @@ pub async fn serve(roles: &[Role]) -> anyhow::Result<()> {
         shutdown.cancel();
         tokio::time::sleep(config.timing.shutdown_grace()).await;
     };
-    tokio::select! {
+    let outcome = tokio::select! {
         outcomes = join_all(running) => outcomes.into_iter().collect(),
         () = overdue => Err(anyhow!("stopped with work unfinished; it is stored, and another pod will take it over")),
-    }
+    };
+    telemetry.finish().await;
+    outcome
 }

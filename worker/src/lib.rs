@@ -15,6 +15,7 @@ use paidonce_shared::{
     calls::dispatch,
     queue::{Publisher, Queue, consume, drain_dead_lettered, relay},
     role::Context,
+    telemetry::gauges,
 };
 
 use self::{accounts::Accounts, books::Bookkeeper};
@@ -22,6 +23,7 @@ use self::{accounts::Accounts, books::Bookkeeper};
 pub async fn run(context: Context) -> anyhow::Result<()> {
     let accounts = Accounts::read(&context.config)?;
     context.ready().await?;
+    gauges::watch(&context);
     let (publisher, publishing) = Publisher::start(context.broker.clone());
     let bookkeeper = Arc::new(Bookkeeper::new(context.clone(), accounts, publisher));
     bookkeeper.schedule_sweeps().await?;

@@ -84,9 +84,15 @@ impl Node {
 
     /// Starts the process unless it runs, and waits until it takes callbacks or API calls, if it does. The servers need not be up.
     pub async fn start(&self) -> Result<()> {
+        self.start_with(&[]).await
+    }
+
+    /// As [`Self::start`], with these variables set for this one run.
+    pub async fn start_with(&self, variables: &[(&str, &str)]) -> Result<()> {
         let mut running = self.process.lock().await;
         if running.is_none() {
             let mut command = self.launcher.command(&["serve", self.role.name()]);
+            command.envs(variables.iter().copied());
             let mut process = Process::spawn(&mut command, &self.log, Signal::KILL)?;
             if let Some(port) = &self.own_port {
                 let listening = process.wait_until_ready(|| port.is_listening()).await;

@@ -15,6 +15,10 @@ use crate::{
     db::{column, describe, transact},
     role::Context,
     sql,
+    telemetry::{
+        metrics::{KeyValue, label},
+        trace::{self, Span, SpanKind},
+    },
 };
 
 /// Bounds a process's sockets and memory, however many lanes are busy.
@@ -49,12 +53,8 @@ pub async fn dispatch<C: Caller>(context: &Context, caller: Arc<C>, wake: &Notif
                 for job in jobs {
                     let (caller, lane) = (caller.clone(), job.as_ref().lane.clone());
                     *busy.entry(lane.clone()).or_default() += 1;
-                    running.spawn(async move {
-                        if let Err(error) = catch_panic(caller.run(job, deadline)).await {
-                            tracing::warn!(lane = lane.text(), error = describe(&error), "a call was not completed");
-                        }
-                        lane
-                    });
+                    let span = Span::caused_by(lane.kind.as_str(), SpanKind::Internal, &job.as_ref().trace);
+                    running.spawn(span.around(make_call(caller, job, lane, deadline)));
                 }
             }
             Err(error) => tracing::warn!(error = describe(&error), "cannot lease calls"),
@@ -70,6 +70,16 @@ pub async fn dispatch<C: Caller>(context: &Context, caller: Arc<C>, wake: &Notif
         }
     }
     running.join_all().await;
+}
+
+async fn make_call<C: Caller>(caller: Arc<C>, job: C::Job, lane: Lane, deadline: Instant) -> Lane {
+    let earlier_tries = i64::from(job.as_ref().tries);
+    trace::note(|| [label("paidonce.lane", &lane.text()), KeyValue::new("paidonce.earlier_tries", earlier_tries)]);
+    if let Err(error) = catch_panic(caller.run(job, deadline)).await {
+        tracing::warn!(lane = lane.text(), error = describe(&error), "a call was not completed");
+        trace::fail(|| describe(&error));
+    }
+    lane
 }
 
 async fn lease<C: Caller>(

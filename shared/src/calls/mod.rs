@@ -14,7 +14,7 @@ use time::OffsetDateTime;
 use tokio::time::Instant;
 
 pub use self::dispatch::{Caller, dispatch};
-use crate::{db::column, records::Subject, sql, words};
+use crate::{db::column, records::Subject, sql, telemetry::trace::TraceParent, words};
 
 words! {
     pub enum CallKind { Delivery, Review, Question, Return, Payout, Sweep }
@@ -33,7 +33,7 @@ impl Lane {
         Self { kind, merchant: merchant.into(), target: target.into() }
     }
 
-    fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         format!("{}/{}/{}", self.kind, self.merchant, self.target)
     }
 }
@@ -78,6 +78,7 @@ async fn add(tx: &mut PgConnection, calls: &[NewCall], bring_forward: bool) -> s
             .bind(column(calls, |call| &call.subject))
             .bind(column(calls, |call| call.wait.as_secs_f64()))
             .bind(bring_forward)
+            .bind(TraceParent::current())
             .execute(tx)
             .await?;
     }
@@ -92,6 +93,7 @@ pub struct Call {
     pub lane: Lane,
     pub subject: Subject,
     lease: i64,
+    trace: Option<TraceParent>,
     pub tries: i32,
     pub progress: Option<String>,
     pub created_at: OffsetDateTime,

@@ -39,6 +39,8 @@ pub struct Destination {
     pub concurrency: NonZeroUsize,
     #[serde(default)]
     pub notify: Vec<Topic>,
+    /// PEM certificates of the private authority that vouches for it, in place of the system's.
+    pub ca_file: Option<std::path::PathBuf>,
 }
 
 fn lagos() -> TimeZone {

@@ -1,6 +1,9 @@
 //! Takes messages, does their batches in one transaction, and only then acknowledges them.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::{
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Instant,
+};
 
 use anyhow::{Context as _, ensure};
 use futures_util::{FutureExt, StreamExt};
@@ -11,7 +14,12 @@ use super::{MAX_WEIGHT, Message, Queue, Work, link::Link};
 use crate::{
     catch_panic,
     db::{describe, transact_patiently},
+    ops::{Phase, Readiness},
     role::Context,
+    telemetry::{
+        metrics::{KeyValue, METRICS},
+        trace::{Span, SpanKind, TRACEPARENT, TraceParent},
+    },
 };
 
 pub trait Handler: Sync {
@@ -24,13 +32,14 @@ pub trait Handler: Sync {
 }
 
 /// Runs until shutdown. While the database is away it holds its messages, which uses up no tries.
+/// The role counts as ready while it is subscribed.
 pub async fn consume(context: &Context, queue: Queue, handler: &impl Handler) {
-    each_delivery(context, queue, |batches| work_or_split(context, handler, batches)).await;
+    each_delivery(context, queue, &context.readiness, |message| work_or_split(context, queue, handler, message)).await;
 }
 
 /// Puts the items of each message that RabbitMQ gave up on back in the outbox, to be tried one at a time.
 pub async fn drain_dead_lettered(context: &Context) {
-    let isolate = |batches: Vec<i64>| async move {
+    let isolate = |Message { batches, .. }| async move {
         tracing::warn!(batches = batches.len(), "RabbitMQ dead-lettered work");
         transact_patiently(|| async {
             let mut tx = context.db.begin().await?;
@@ -39,21 +48,26 @@ pub async fn drain_dead_lettered(context: &Context) {
         })
         .await
     };
-    each_delivery(context, Queue::DeadLettered, isolate).await;
+    each_delivery(context, Queue::DeadLettered, &Readiness::default(), isolate).await;
 }
 
-async fn each_delivery<F>(context: &Context, queue: Queue, work: impl Fn(Vec<i64>) -> F)
+async fn each_delivery<F>(context: &Context, queue: Queue, readiness: &Readiness, work: impl Fn(Message) -> F)
 where
     F: Future<Output = anyhow::Result<()>>,
 {
     let (work, connected) = (&work, &AtomicBool::new(false));
+    readiness.set(Phase::WithoutBroker);
     let session = |link: Link| async move {
         connected.store(true, Relaxed);
-        let _until_it_ends = std::mem::DropGuard::new((), |()| connected.store(false, Relaxed));
+        let _until_it_ends = std::mem::DropGuard::new((), |()| {
+            connected.store(false, Relaxed);
+            readiness.set(Phase::WithoutBroker);
+        });
         let mut inbox = Inbox { deliveries: link.subscribe(queue).await?, held_over: None };
+        readiness.set(Phase::Serving);
         while let Some(next) = context.shutdown.run_until_cancelled(inbox.next()).await {
-            let (batches, last) = next?;
-            work(batches).await?;
+            let (message, last) = next?;
+            work(message).await?;
             ensure!(last.ack(BasicAckOptions { multiple: true }).await?, "the channel closed before an ack");
         }
         link.close().await;
@@ -73,7 +87,7 @@ struct Inbox {
 
 impl Inbox {
     /// Waits for one message and adds those already here, as far as they fit. Also gives the last of them.
-    async fn next(&mut self) -> anyhow::Result<(Vec<i64>, Delivery)> {
+    async fn next(&mut self) -> anyhow::Result<(Message, Delivery)> {
         let mut last = match self.held_over.take() {
             Some(delivery) => delivery,
             None => self.deliveries.next().await.context("the broker cancelled the consumer")??,
@@ -88,24 +102,35 @@ impl Inbox {
                 break;
             }
             all.batches.extend(message.batches);
+            all.traces.extend(message.traces);
             last = delivery;
         }
-        Ok((all.batches, last))
+        Ok((all, last))
     }
 }
 
 fn read(delivery: &Delivery) -> Message {
-    serde_json::from_slice(&delivery.data).unwrap_or_else(|_| {
+    let message = serde_json::from_slice(&delivery.data).unwrap_or_else(|_| {
         tracing::warn!(bytes = delivery.data.len(), "dropping a message that is not ours");
         Message::default()
-    })
+    });
+    let headers = delivery.properties.headers().as_ref();
+    let trace = headers.and_then(|headers| headers.inner().get(TRACEPARENT)?.as_long_string());
+    Message { traces: trace.map(|text| TraceParent(text.to_string())).into_iter().collect(), ..message }
 }
 
 /// Halves what fails until the item at fault stands alone, so that it delays no other.
-async fn work_or_split(context: &Context, handler: &impl Handler, batches: Vec<i64>) -> anyhow::Result<()> {
-    let mut parts = vec![batches];
+async fn work_or_split(
+    context: &Context,
+    queue: Queue,
+    handler: &impl Handler,
+    message: Message,
+) -> anyhow::Result<()> {
+    let mut parts = vec![message.batches];
     while let Some(mut batches) = parts.pop() {
-        let Err(error) = transact_patiently(|| catch_panic(work_once(context, handler, &batches))).await else {
+        let Err(error) =
+            transact_patiently(|| catch_panic(work_once(context, queue, handler, &batches, &message.traces))).await
+        else {
             continue;
         };
         if batches.len() > 1 {
@@ -126,13 +151,30 @@ async fn work_or_split(context: &Context, handler: &impl Handler, batches: Vec<i
     Ok(())
 }
 
-async fn work_once(context: &Context, handler: &impl Handler, batches: &[i64]) -> anyhow::Result<()> {
+async fn work_once(
+    context: &Context,
+    queue: Queue,
+    handler: &impl Handler,
+    batches: &[i64],
+    published_by: &[TraceParent],
+) -> anyhow::Result<()> {
+    let began = Instant::now();
     let mut tx = context.db.begin().await?;
     let work = Work::take(&mut tx, batches).await?;
-    if !work.is_empty() {
+    if work.is_empty() {
+        return Ok(());
+    }
+    // The rows come first: they keep a payment's trace through the relay, whoever else's work shares its message.
+    let span =
+        Span::caused_by(format!("process {}", queue.name()), SpanKind::Consumer, work.causes().chain(published_by));
+    let done = span.around_fallible(async {
         let outcome = handler.handle(&mut tx, &work).await?;
         tx.commit().await?;
         handler.committed(outcome);
-    }
-    Ok(())
+        Ok(())
+    });
+    let done = done.await;
+    let outcome = KeyValue::new("outcome", if done.is_ok() { "committed" } else { "failed" });
+    METRICS.batch_duration.record(began.elapsed().as_secs_f64(), &[KeyValue::new("queue", queue.name()), outcome]);
+    done
 }

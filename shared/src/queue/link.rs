@@ -5,16 +5,25 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, ensure};
 use backon::BackoffBuilder;
 use lapin::{
-    BasicProperties, Channel, Confirmation, Connection, ConnectionProperties, Consumer, ExchangeKind,
+    BasicProperties, Channel, Confirmation, Connection, ConnectionProperties, Consumer, DefaultConnectionBuilder,
+    ExchangeKind,
     options::{BasicPublishOptions, ExchangeDeclareOptions, QueueDeclareOptions},
+    tcp::OwnedTLSConfig,
     types::{AMQPValue, FieldTable},
     uri::AMQPUri,
 };
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{MAX_WEIGHT, Message, Queue, Ticket};
-use crate::db::{describe, until_it_returns};
+use crate::{
+    db::{describe, until_it_returns},
+    telemetry::{
+        metrics::{METRICS, label},
+        trace::{Span, SpanKind, TRACEPARENT, TraceParent},
+    },
+};
 
+const CA_VARIABLE: &str = "PAIDONCE_AMQP_CA_FILE";
 const DEAD_LETTER_EXCHANGE: &str = "paidonce.dead";
 /// Set outright, because the default differs between RabbitMQ 3 and 4.
 const DELIVERY_LIMIT: i32 = 20;
@@ -28,38 +37,51 @@ const HEALTHY_AFTER: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Broker {
-    uri: AMQPUri,
+    /// The nodes of one cluster. Never empty.
+    nodes: Vec<AMQPUri>,
+    tls: OwnedTLSConfig,
 }
 
 impl Broker {
     pub fn from_env() -> anyhow::Result<Self> {
-        let url = std::env::var("AMQP_URL").ok().context("AMQP_URL is not set")?;
-        // The parser's message would repeat the password.
-        let mut uri: AMQPUri = url.trim().parse().map_err(|_| anyhow!("AMQP_URL is not an amqp:// or amqps:// URL"))?;
-        uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
-        Ok(Self { uri })
+        let mut nodes = Vec::new();
+        for url in std::env::var("AMQP_URL").unwrap_or_default().split_whitespace() {
+            // The parser's message would repeat the password.
+            let mut node: AMQPUri = url.parse().map_err(|_| anyhow!("AMQP_URL is not an amqp:// or amqps:// URL"))?;
+            node.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
+            nodes.push(node);
+        }
+        ensure!(!nodes.is_empty(), "AMQP_URL is not set");
+        let authorities = std::env::var(CA_VARIABLE)
+            .ok()
+            .filter(|file| !file.is_empty())
+            .map(|file| std::fs::read_to_string(&file).with_context(|| format!("cannot read {file} ({CA_VARIABLE})")));
+        Ok(Self { nodes, tls: OwnedTLSConfig { identity: None, cert_chain: authorities.transpose()? } })
     }
 
-    /// Connects once and declares the queues.
+    /// Connects once to each node, and declares the queues.
     pub async fn check(&self) -> anyhow::Result<()> {
-        Link::open(self, "check").await?.close().await;
+        for node in &self.nodes {
+            Link::open(node, &self.tls, "check").await?.close().await;
+        }
         Ok(())
     }
 
-    /// Runs a session on a new link, and again whenever it fails, until one ends well.
+    /// Runs a session on a new link, and again on the next node whenever it fails, until one ends well.
     pub(super) async fn stay_connected<F>(&self, purpose: &str, mut session: impl FnMut(Link) -> F)
     where
         F: Future<Output = anyhow::Result<()>>,
     {
         let mut waits = until_it_returns().build();
-        loop {
+        for node in self.nodes.iter().cycle().skip(fastrand::usize(..self.nodes.len())) {
             let began = Instant::now();
-            let outcome = match Link::open(self, purpose).await {
+            let outcome = match Link::open(node, &self.tls, purpose).await {
                 Ok(link) => session(link).await,
                 Err(error) => Err(error),
             };
             let Err(error) = outcome else { return };
             tracing::warn!(purpose, error = describe(&error), "reconnecting to RabbitMQ");
+            METRICS.broker_failures.add(1, &[label("purpose", purpose)]);
             if began.elapsed() > HEALTHY_AFTER {
                 waits = until_it_returns().build();
             }
@@ -74,10 +96,11 @@ pub(super) struct Link {
 }
 
 impl Link {
-    async fn open(broker: &Broker, purpose: &str) -> anyhow::Result<Self> {
+    async fn open(node: &AMQPUri, tls: &OwnedTLSConfig, purpose: &str) -> anyhow::Result<Self> {
         let opening = in_time(async {
             let properties = ConnectionProperties::default().with_connection_name(format!("paidonce {purpose}").into());
-            let connection = Connection::connect_uri(broker.uri.clone(), properties).await?;
+            let builder = DefaultConnectionBuilder::new()?.with_uri(node.clone()).with_tls_config(tls.clone());
+            let connection = builder.with_properties(properties).connect().await?;
             let link = Self { channel: connection.create_channel().await?, connection };
             link.channel.confirm_select(Default::default()).await?;
             link.declare_all().await?;
@@ -116,8 +139,14 @@ impl Link {
     /// Succeeds only when the broker has confirmed every message, and routed it.
     pub async fn publish(&self, tickets: &[Ticket]) -> anyhow::Result<()> {
         let mandatory = BasicPublishOptions { mandatory: true, ..Default::default() };
-        let persistent = BasicProperties::default().with_delivery_mode(2);
-        in_time(async {
+        let span = Span::caused_by("publish", SpanKind::Producer, causes(tickets));
+        span.around_fallible(in_time(async {
+            let mut persistent = BasicProperties::default().with_delivery_mode(2);
+            if let Some(TraceParent(trace)) = TraceParent::current() {
+                let mut headers = FieldTable::default();
+                headers.insert(TRACEPARENT.into(), AMQPValue::LongString(trace.into()));
+                persistent = persistent.with_headers(headers);
+            }
             let mut confirms = Vec::new();
             for (queue, message) in pack(tickets) {
                 let body = serde_json::to_vec(&message)?;
@@ -129,7 +158,7 @@ impl Link {
                 ensure!(matches!(confirm.await?, Confirmation::Ack(None)), "the broker did not take a message");
             }
             Ok(())
-        })
+        }))
         .await
     }
 
@@ -153,6 +182,10 @@ async fn in_time<T>(step: impl Future<Output = anyhow::Result<T>>) -> anyhow::Re
     timeout(BROKER_TIMEOUT, step).await.context("RabbitMQ did not answer in time")?
 }
 
+fn causes(tickets: &[Ticket]) -> impl Iterator<Item = &TraceParent> {
+    tickets.iter().filter_map(|ticket| ticket.trace.as_ref())
+}
+
 /// As few messages as hold the tickets, since the broker's cost is per message.
 fn pack(tickets: &[Ticket]) -> Vec<(Queue, Message)> {
     let mut messages: Vec<(Queue, Message)> = Vec::new();
@@ -163,7 +196,9 @@ fn pack(tickets: &[Ticket]) -> Vec<(Queue, Message)> {
                 message.batches.push(ticket.id);
                 message.weight += ticket.weight;
             }
-            _ => messages.push((queue, Message { batches: vec![ticket.id], weight: ticket.weight })),
+            _ => {
+                messages.push((queue, Message { batches: vec![ticket.id], weight: ticket.weight, traces: Vec::new() }))
+            }
         }
     }
     messages

@@ -16,7 +16,7 @@ pub use self::{
     publisher::{Publisher, Publishing},
     relay::relay,
 };
-use crate::words;
+use crate::{telemetry::trace::TraceParent, words};
 
 /// Bounds the memory and the lock time of one transaction. An item weighs 1, and 1 more per 4 KiB of text.
 pub const MAX_WEIGHT: i32 = 1000;
@@ -73,4 +73,7 @@ struct Message {
     /// Outbox rows.
     batches: Vec<i64>,
     weight: i32,
+    /// The spans that published it, which travel as a header.
+    #[serde(skip)]
+    traces: Vec<TraceParent>,
 }

@@ -9,14 +9,16 @@ use crate::{
     config::Timing,
     records::dead_letters::{self, Cause, DeadLetter},
     sql,
+    telemetry::trace::TraceParent,
 };
 
 /// Names a batch in the outbox. Hand it to the publisher after the commit.
-#[derive(Clone, Copy, Debug, sqlx::FromRow)]
+#[derive(Clone, Debug, sqlx::FromRow)]
 pub struct Ticket {
     pub(super) id: i64,
     pub(super) kind: WorkKind,
     pub(super) weight: i32,
+    pub(super) trace: Option<TraceParent>,
 }
 
 #[derive(sqlx::FromRow)]
@@ -25,6 +27,7 @@ struct Batch {
     items: Vec<i64>,
     weight: i32,
     tries: i32,
+    trace: Option<TraceParent>,
 }
 
 /// The batches that one transaction has taken.
@@ -37,6 +40,10 @@ impl Work {
 
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub(super) fn causes(&self) -> impl Iterator<Item = &TraceParent> {
+        self.0.iter().filter_map(|batch| batch.trace.as_ref())
     }
 
     /// In order, each once.
@@ -57,7 +64,8 @@ impl Work {
                 continue;
             }
             for half in batch.items.chunks(batch.items.len().div_ceil(2)) {
-                let half = Batch { items: half.to_vec(), weight: batch.weight / 2 + 1, ..batch };
+                let half =
+                    Batch { items: half.to_vec(), weight: batch.weight / 2 + 1, trace: batch.trace.clone(), ..batch };
                 halves.push(half.add(tx, timing.republish_after).await?.id);
             }
         }
@@ -76,7 +84,7 @@ impl Work {
 impl Batch {
     async fn add(&self, tx: &mut PgConnection, due_in: Duration) -> sqlx::Result<Ticket> {
         let query = sqlx::query_as(sql!("add_to_outbox")).bind(self.kind).bind(&self.items).bind(self.weight);
-        query.bind(self.tries).bind(due_in.as_secs_f64()).fetch_one(tx).await
+        query.bind(self.tries).bind(due_in.as_secs_f64()).bind(&self.trace).fetch_one(tx).await
     }
 
     async fn retry_each(&self, tx: &mut PgConnection, timing: &Timing, cause: Cause, error: &str) -> sqlx::Result<()> {
@@ -84,7 +92,11 @@ impl Batch {
         for &item in &self.items {
             match timing.retry_after.jittered(self.tries) {
                 // At full weight it shares a transaction with nothing, so its next failure costs no other item.
-                Some(wait) => _ = Self { kind, items: vec![item], weight: MAX_WEIGHT, tries }.add(tx, wait).await?,
+                Some(wait) => {
+                    _ = Self { kind, items: vec![item], weight: MAX_WEIGHT, tries, trace: self.trace.clone() }
+                        .add(tx, wait)
+                        .await?
+                }
                 None => {
                     let letter = DeadLetter { kind: kind.into(), item, cause, error: error.into(), tries };
                     dead_letters::add(tx, &[letter]).await?;
@@ -114,7 +126,8 @@ pub async fn enqueue_after(
 ) -> sqlx::Result<Vec<Ticket>> {
     let mut tickets = Vec::new();
     for items in items.chunks(MAX_WEIGHT as usize) {
-        let batch = Batch { kind, items: items.to_vec(), weight: items.len() as i32, tries: 0 };
+        let batch =
+            Batch { kind, items: items.to_vec(), weight: items.len() as i32, tries: 0, trace: TraceParent::current() };
         tickets.push(batch.add(tx, wait).await?);
     }
     Ok(tickets)
@@ -131,5 +144,8 @@ pub async fn enqueue_weighed(
     if items.is_empty() {
         return Ok(None);
     }
-    Batch { kind, items, weight, tries: 0 }.add(tx, timing.republish_after).await.map(Some)
+    Batch { kind, items, weight, tries: 0, trace: TraceParent::current() }
+        .add(tx, timing.republish_after)
+        .await
+        .map(Some)
 }

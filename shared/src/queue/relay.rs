@@ -5,7 +5,12 @@ use strum::VariantArray;
 use tokio::time::sleep;
 
 use super::{Ticket, WorkKind, link::Link};
-use crate::{db::transact_patiently, role::Context, sql};
+use crate::{
+    db::transact_patiently,
+    role::Context,
+    sql,
+    telemetry::metrics::{KeyValue, METRICS},
+};
 
 /// With this many messages waiting, a batch is overdue because consumers are behind, not because its
 /// message was lost. Publishing it again would only multiply the backlog.
@@ -48,6 +53,7 @@ async fn publish_overdue(context: &Context, link: &Link) -> anyhow::Result<bool>
         })
         .await?;
         link.publish(&tickets).await?;
+        METRICS.relayed_batches.add(tickets.len() as u64, &[KeyValue::new("kind", kind.as_str())]);
         more |= tickets.len() as i64 == BATCHES_PER_ROUND;
     }
     Ok(more)

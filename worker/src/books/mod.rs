@@ -1,6 +1,7 @@
 //! The one way in which money records change: lock, decide, write, all in the caller's transaction.
 
 mod load;
+mod observe;
 mod write;
 
 use paidonce_shared::{
@@ -47,6 +48,7 @@ impl Bookkeeper {
 
     pub fn committed(&self, applied: Applied) -> Effects {
         self.publisher.publish(applied.tickets);
+        observe::committed(&applied.effects);
         if !applied.effects.calls.is_empty() {
             self.calls_added.notify_one();
         }

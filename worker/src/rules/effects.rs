@@ -34,4 +34,6 @@ pub struct Effects {
     pub rematch: Vec<i64>,
     /// Events that were only a reason to look up.
     pub hints: Vec<i64>,
+    /// Reports of a payment that was claimed already. Counted, and not written.
+    pub repeated_reports: u64,
 }

@@ -53,6 +53,12 @@ pub struct Entry {
     pub money: Money,
 }
 
+impl Entry {
+    pub fn is_sale(&self) -> bool {
+        self.credit == Book::Sales.to_string()
+    }
+}
+
 /// Its purpose, the account debited, the account credited, and the amount.
 type Leg<'a> = (Purpose, Book<'a>, Book<'a>, i64);
 

@@ -68,6 +68,7 @@ impl Desk<'_> {
     }
 
     fn merge(&mut self, input: &Input, report: &PaymentReport, position: usize) {
+        self.effects.repeated_reports += 1;
         let (account, payment) = (&input.account, &mut self.payments[position].now);
         let known = payment.money(payment.amount);
         if report.received != known {

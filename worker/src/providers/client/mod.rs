@@ -11,6 +11,10 @@ use anyhow::anyhow;
 use paidonce_shared::{
     config::{Account, Timing, is_loopback},
     provider::Mode,
+    telemetry::{
+        metrics::{METRICS, Party},
+        trace::{self, Span, SpanKind},
+    },
 };
 use reqwest::{Response, StatusCode, header::RETRY_AFTER};
 use rustls_platform_verifier::ConfigVerifierExt;
@@ -72,6 +76,7 @@ pub struct Client {
     timeout: Duration,
     pace: Pace,
     key: Option<SecretString>,
+    labels: Party,
 }
 
 struct Connections {
@@ -111,7 +116,16 @@ impl Client {
             None => Duration::from_mins(1) / service.requests_per_minute,
         };
         let connections = if is_loopback(&base) { direct } else { proxied };
-        Ok(Self { dialect, base, connections, timeout: timing.provider_timeout, pace: Pace::new(interval), key: None })
+        let labels = Party::account(&account.merchant, &account.name);
+        Ok(Self {
+            dialect,
+            base,
+            connections,
+            timeout: timing.provider_timeout,
+            pace: Pace::new(interval),
+            key: None,
+            labels,
+        })
     }
 
     /// Sends this key with every call, as a bearer token.
@@ -147,6 +161,22 @@ impl Client {
     async fn exchange(&self, call: Call, deadline: Instant) -> Result<Result<Vec<u8>, String>, CallError> {
         let call = self.key.iter().fold(call, Call::bearer);
         let time_allowed = self.wait_for_turn(&call, deadline).await?;
+        let observed = async {
+            let began = Instant::now();
+            let answer = self.request(call, time_allowed).await;
+            let labels = self.labels.with_outcome(outcome(&answer));
+            METRICS.provider_duration.record(began.elapsed().as_secs_f64(), &labels);
+            trace::note(|| labels);
+            if answer.is_err() {
+                // Not the error's text, which is partly the provider's.
+                trace::fail(|| outcome(&answer).into());
+            }
+            answer
+        };
+        Span::start("provider request", SpanKind::Client).around(observed).await
+    }
+
+    async fn request(&self, call: Call, time_allowed: Duration) -> Result<Result<Vec<u8>, String>, CallError> {
         let http = if call.moves_money { &self.connections.fresh } else { &self.connections.kept };
         let response = call.prepare(http, &self.base).timeout(time_allowed).send().await.map_err(transport_failure)?;
         let status = response.status();
@@ -189,6 +219,16 @@ impl Client {
         let needed = if call.moves_money { TIME_TO_ANSWER.min(self.timeout / 4) } else { Duration::ZERO };
         (time_left() > needed).ok_or_else(|| not_sent("there was no time left to call the provider", None))?;
         Ok(time_left().min(self.timeout))
+    }
+}
+
+fn outcome<T>(answer: &Result<T, CallError>) -> &'static str {
+    match answer {
+        Ok(_) => "answered",
+        Err(CallError::Refused(_) | CallError::Duplicate | CallError::Unsupported) => "refused",
+        Err(CallError::BadKey(_)) => "bad_key",
+        Err(CallError::NotSent { .. }) => "not_sent",
+        Err(CallError::Unclear(_)) => "unclear",
     }
 }
 

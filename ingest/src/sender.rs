@@ -1,0 +1,97 @@
+//! The accounts that may call: how each proves itself, and what is counted and logged about it.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use paidonce_shared::{
+    config::{Account, Config},
+    signature::{NotAuthentic, Verifier},
+    telemetry::metrics::{METRICS, Party},
+};
+use strum::VariantArray;
+
+/// Anyone can send a callback, so a log line each would let anyone fill the disk. The metrics count them all.
+const LOG_REFUSALS_EVERY: Duration = Duration::from_secs(10);
+/// An account's last callback is known to within this, so that no row is updated by every payment.
+const NOTE_CALLBACKS_EVERY: Duration = Duration::from_secs(10);
+
+/// By merchant and account name.
+pub struct Senders(pub(crate) HashMap<(String, String), Arc<Sender>>);
+
+pub struct Sender {
+    pub account: Account,
+    pub verifier: Verifier,
+    /// When `last_callbacks` is next brought up to date.
+    pub note: Occasional,
+    refusal_log: Occasional,
+    labels: Party,
+}
+
+#[derive(Clone, Copy, strum::IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Outcome {
+    Stored,
+    Repeat,
+    NotAuthentic,
+    BadBody,
+    NotStored,
+}
+
+impl Senders {
+    /// Reads the secrets that prove callbacks, and no others.
+    pub fn read(config: &Config) -> anyhow::Result<Self> {
+        let senders = config.accounts().map(|account| {
+            let address = (account.merchant.clone(), account.name.clone());
+            Ok((address, Arc::new(Sender::new(account)?)))
+        });
+        senders.collect::<anyhow::Result<_>>().map(Self)
+    }
+}
+
+impl Sender {
+    fn new(account: Account) -> anyhow::Result<Self> {
+        let labels = Party::account(&account.merchant, &account.name);
+        // A counter that begins at its first event hides that event from `increase()`.
+        for outcome in Outcome::VARIANTS {
+            METRICS.callbacks.add(0, &labels.with_outcome(outcome.into()));
+        }
+        let (note, refusal_log) = (Occasional::every(NOTE_CALLBACKS_EVERY), Occasional::every(LOG_REFUSALS_EVERY));
+        Ok(Self { verifier: Verifier::new(&account)?, account, note, refusal_log, labels })
+    }
+
+    pub fn count(&self, outcome: Outcome) {
+        METRICS.callbacks.add(1, &self.labels.with_outcome(outcome.into()));
+    }
+
+    pub fn refuse(&self, refusal: NotAuthentic) {
+        self.count(Outcome::NotAuthentic);
+        if self.refusal_log.is_due(Instant::now()) {
+            self.refusal_log.done();
+            let Account { merchant, name, .. } = &self.account;
+            tracing::warn!(merchant, account = name, %refusal, "refused a callback");
+        }
+    }
+}
+
+/// Something to do at the first chance, and then only after a pause.
+pub struct Occasional {
+    pause: Duration,
+    due: Mutex<Instant>,
+}
+
+impl Occasional {
+    fn every(pause: Duration) -> Self {
+        Self { pause, due: Mutex::new(Instant::now()) }
+    }
+
+    pub fn is_due(&self, now: Instant) -> bool {
+        now >= *self.due.lock().expect("no holder panics")
+    }
+
+    pub fn done(&self) {
+        *self.due.lock().expect("no holder panics") = Instant::now() + self.pause;
+    }
+}
