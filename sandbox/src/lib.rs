@@ -1,5 +1,6 @@
 //! Private servers, simulated providers and faults, for trying Paidonce from outside.
 
+pub mod bench;
 pub mod dev;
 pub mod loopback;
 pub mod port;

@@ -1,6 +1,7 @@
 //! The command line. Exit status: 0 fine, 1 a finding or a failure, 2 wrong usage.
 
 mod audit;
+mod bench;
 mod check;
 mod client;
 mod dev;
@@ -46,6 +47,8 @@ enum Command {
     Reconcile(reconcile::Arguments),
     /// Pause or resume all payouts and refunds
     Outgoing(outgoing::Arguments),
+    /// Measure speed, latency and memory on private servers
+    Bench(bench::Arguments),
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -85,6 +88,7 @@ pub fn main() -> ExitCode {
             Command::Audit => audit::run(output).await,
             Command::Reconcile(arguments) => reconcile::run(arguments, output).await,
             Command::Outgoing(arguments) => outgoing::run(arguments, output).await,
+            Command::Bench(arguments) => bench::run(arguments, output).await,
         }
     })
 }

@@ -1,0 +1,188 @@
+//! `paidonce bench`: speed, latency and memory on private servers.
+//!
+//! A scenario is an `async fn(&Bench) -> Result<Figures>`. It checks its records before it returns, so a run that
+//! books or fulfils wrongly has no figure.
+
+mod figures;
+pub mod load;
+mod pipeline;
+mod rig;
+mod statements;
+mod tally;
+pub mod traffic;
+pub mod usage;
+pub mod wire;
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+use serde_json::json;
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
+
+pub use self::figures::{Figure, Figures, Unit};
+pub use self::rig::{Flow, Order, Rig};
+pub use self::statements::Statement;
+pub use self::tally::Tally;
+use crate::providers::Provider;
+use crate::servers::Servers;
+use crate::stage::Plan;
+
+/// Bounds every wait. At the usual sizes, a phase that takes this long is stuck.
+const LONGEST_PHASE: Duration = Duration::from_mins(10);
+
+/// They run in this order, so that each comes after those that it is compared with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Scenario {
+    /// Orders, attempts, callbacks to entitlements, repeats, ingest alone, memory and storage
+    Pipeline,
+    /// Callbacks to entitlements, with 5 ms added to each commit
+    SlowCommit,
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The `paidonce` program.
+    pub binary: PathBuf,
+    pub scenarios: BTreeSet<Scenario>,
+    /// The size of `pipeline`. Other scenarios take a share of it.
+    pub payments: usize,
+    /// How many payments the stored history has.
+    pub stored: usize,
+    /// Notes the costliest statements of each phase.
+    pub statements: bool,
+    /// Where to leave the logs.
+    pub keep: Option<PathBuf>,
+}
+
+/// What came of one scenario: figures or an error, never both.
+#[derive(Debug, Serialize)]
+pub struct Outcome {
+    pub scenario: Scenario,
+    pub figures: Figures,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub statements: Vec<Statement>,
+    pub error: Option<String>,
+}
+
+/// Starts private servers and runs the scenarios, telling each outcome as soon as it is known.
+pub async fn run(options: &Options, mut tell: impl FnMut(Outcome) -> Result<()>) -> Result<()> {
+    let servers = Servers::temporary().await?;
+    let counts_statements = statements::tune(&servers.postgres).await?;
+    ensure!(counts_statements || !options.statements, "--statements needs PostgreSQL's extension pg_stat_statements");
+    let bench = Bench::new(&servers, options);
+    for scenario in &options.scenarios {
+        tell(bench.measure(*scenario).await)?;
+    }
+    options.keep.as_ref().map_or(Ok(()), |kept| keep_logs(servers.folder(), kept).context("cannot keep the logs"))
+}
+
+/// One run: its servers, its sizes, and the figures that scenarios are compared with.
+pub struct Bench<'a> {
+    pub servers: &'a Servers,
+    pub options: &'a Options,
+    /// The scenario under way, and how many stages it has planned.
+    current: Cell<(Scenario, usize)>,
+    peer: Cell<Option<Peer>>,
+    clean_rate: Cell<Option<f64>>,
+    statements: RefCell<Vec<Statement>>,
+}
+
+#[derive(Clone, Copy)]
+struct Peer {
+    rate: f64,
+    p99: f64,
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(servers: &'a Servers, options: &'a Options) -> Self {
+        let current = Cell::new((Scenario::Pipeline, 0));
+        Self {
+            servers,
+            options,
+            current,
+            peer: Cell::default(),
+            clean_rate: Cell::default(),
+            statements: RefCell::default(),
+        }
+    }
+
+    pub async fn measure(&self, scenario: Scenario) -> Outcome {
+        self.current.set((scenario, 0));
+        let measured = match scenario {
+            Scenario::Pipeline => pipeline::run(self).await,
+            Scenario::SlowCommit => pipeline::with_slow_commits(self).await,
+        };
+        let statements = self.statements.take();
+        match measured {
+            Ok(figures) => Outcome { scenario, figures, statements, error: None },
+            Err(error) => Outcome {
+                scenario,
+                figures: Figures::default(),
+                statements: Vec::new(),
+                error: Some(format!("{error:#}")),
+            },
+        }
+    }
+
+    pub fn payments(&self) -> usize {
+        self.options.payments
+    }
+
+    /// One in `of` of the payments, and at least one.
+    pub fn share(&self, of: usize) -> usize {
+        self.payments().div_ceil(of)
+    }
+
+    /// A new stage for [`traffic::MERCHANT`] with a Stripe account, named like `pipeline_1`. Timing is production's,
+    /// except that no attempt is looked up while it waits for its turn.
+    pub fn plan(&self) -> Plan {
+        let (scenario, planned) = self.current.get();
+        self.current.set((scenario, planned + 1));
+        let mut plan = Plan::new(&self.options.binary).merchant(traffic::MERCHANT, &[Provider::Stripe]);
+        plan.layout.name = format!("{scenario}_{}", planned + 1).replace('-', "_");
+        plan.set("timing.lookup_after", json!(["1h"]))
+    }
+
+    fn peer_rate(&self) -> Option<f64> {
+        self.peer.get().map(|peer| peer.rate)
+    }
+
+    fn peer_p99(&self) -> Option<f64> {
+        self.peer.get().map(|peer| peer.p99)
+    }
+
+    async fn drop_database(&self, name: &str) -> Result<()> {
+        let mut connection = PgConnection::connect(&self.servers.postgres.url("postgres")).await?;
+        sqlx::raw_sql(AssertSqlSafe(format!("DROP DATABASE {name} WITH (FORCE)"))).execute(&mut connection).await?;
+        Ok(connection.close().await?)
+    }
+}
+
+/// Runs `work`, and the tasks that it spawns, on a thread of their own: waking another thread costs more than they do.
+fn on_one_thread<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> tokio::task::JoinHandle<Result<T>> {
+    tokio::task::spawn_blocking(|| tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work))
+}
+
+/// Copies the servers' logs, and those of each stage under the stage's name.
+fn keep_logs(from: &Path, to: &Path) -> Result<()> {
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let (path, copy) = (entry.path(), to.join(entry.file_name()));
+        if path.join("paidonce.toml").exists() {
+            keep_logs(&path, &copy)?;
+        } else if path.extension().is_some_and(|extension| extension == "log") {
+            fs::create_dir_all(to)?;
+            fs::copy(path, copy)?;
+        }
+    }
+    Ok(())
+}
