@@ -4,6 +4,7 @@ mod api;
 mod audit;
 pub mod cli;
 mod observe;
+mod reports;
 
 use std::sync::Arc;
 

@@ -1,3 +1,4 @@
 -- The refund that stopped them has failed after all, so the order is paid again.
-UPDATE deliveries SET state = 'pending' WHERE order_id = ANY ($1) AND state = 'cancelled' AND body IS NOT NULL
+-- One whose body has been pruned since cannot be sent, and ends as a dead letter that says so.
+UPDATE deliveries SET state = 'pending' WHERE order_id = ANY ($1) AND state = 'cancelled'
 RETURNING id, merchant, destination

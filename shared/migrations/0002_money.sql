@@ -23,6 +23,8 @@ CREATE TABLE payments (
     alias text COLLATE "C",
     account text NOT NULL,
     reference text COLLATE "C",
+    -- What it came with, if it was not credited at once. `reference` can still change then, and an export must not.
+    first_reference text,
     -- 'foreign' belongs to another shop on the same provider account, and is not in the ledger.
     disposition text NOT NULL CHECK (disposition IN ('credited', 'held', 'foreign')),
     held_for text,
@@ -120,6 +122,7 @@ CREATE TABLE ledger (
 );
 CREATE INDEX ledger_by_subject ON ledger (subject);
 CREATE INDEX ledger_by_time ON ledger USING brin (booked_at) WITH (autosummarize = on);
+CREATE INDEX ledger_in_suspense ON ledger (merchant) WHERE debit = 'suspense' OR credit = 'suspense';
 
 CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
@@ -137,20 +140,21 @@ CREATE TABLE ledger_totals (
     merchant text COLLATE "C" NOT NULL,
     account text NOT NULL,
     currency text NOT NULL,
+    purpose text NOT NULL,
     debits numeric NOT NULL,
     credits numeric NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
-CREATE UNIQUE INDEX ledger_totals_folded ON ledger_totals (merchant, day, account, currency) WHERE folded;
 CREATE INDEX ledger_totals_held ON ledger_totals (merchant) WHERE account = 'suspense';
+CREATE UNIQUE INDEX ledger_totals_folded ON ledger_totals (merchant, day, account, currency, purpose) WHERE folded;
 CREATE INDEX ledger_totals_by_merchant ON ledger_totals (folded, merchant);
 
 CREATE FUNCTION add_to_totals() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-    INSERT INTO ledger_totals (day, merchant, account, currency, debits, credits)
-    SELECT (booked_at AT TIME ZONE 'UTC')::date, merchant, side.account, currency, side.debits, side.credits
+    INSERT INTO ledger_totals (day, merchant, account, currency, purpose, debits, credits)
+    SELECT (booked_at AT TIME ZONE 'UTC')::date, merchant, side.account, currency, purpose, side.debits, side.credits
     FROM (
-        SELECT booked_at, merchant, debit, credit, currency, sum(amount) AS amount
-        FROM added GROUP BY booked_at, merchant, debit, credit, currency
+        SELECT booked_at, merchant, debit, credit, currency, purpose, sum(amount) AS amount
+        FROM added GROUP BY booked_at, merchant, debit, credit, currency, purpose
     ) AS sums,
     LATERAL (VALUES (debit, amount, 0), (credit, 0, amount)) AS side (account, debits, credits);
     RETURN NULL;

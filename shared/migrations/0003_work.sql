@@ -59,6 +59,8 @@ CREATE TABLE deliveries (
     body text
 ) WITH (fillfactor = 80);
 CREATE INDEX deliveries_by_order ON deliveries (order_id) WHERE order_id IS NOT NULL;
+-- Pruning walks these, and so never reads what it has already done.
+CREATE INDEX deliveries_with_bodies ON deliveries (id) WHERE body IS NOT NULL;
 
 CREATE TABLE exceptions (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -92,6 +94,12 @@ CREATE TABLE dead_letters (
 );
 CREATE UNIQUE INDEX one_open_dead_letter ON dead_letters (item, kind) WHERE state = 'open';
 CREATE INDEX dead_letters_listed ON dead_letters (merchant, state, id);
+
+-- Those that may still need their bodies. A dead one stops being so when its dead letter is discarded.
+CREATE VIEW open_deliveries AS
+SELECT * FROM deliveries
+WHERE state IN ('pending', 'uncertain')
+    OR (state = 'dead' AND EXISTS (SELECT FROM dead_letters WHERE item = deliveries.id AND kind = 'delivery' AND state = 'open'));
 
 -- What happened to a subject beyond what its own row says. With an actor, it is the audit trail.
 CREATE TABLE history (

@@ -4,7 +4,8 @@ WITH loose AS (
     WHERE (SELECT pg_try_advisory_xact_lock('ledger_totals'::regclass::oid::bigint)) AND NOT folded
     RETURNING *
 )
-INSERT INTO ledger_totals AS totals (folded, merchant, day, account, currency, debits, credits)
-SELECT true, merchant, day, account, currency, sum(debits), sum(credits) FROM loose GROUP BY merchant, day, account, currency
-ON CONFLICT (merchant, day, account, currency) WHERE folded
+INSERT INTO ledger_totals AS totals (folded, merchant, day, account, currency, purpose, debits, credits)
+SELECT true, merchant, day, account, currency, purpose, sum(debits), sum(credits)
+FROM loose GROUP BY merchant, day, account, currency, purpose
+ON CONFLICT (merchant, day, account, currency, purpose) WHERE folded
 DO UPDATE SET debits = totals.debits + excluded.debits, credits = totals.credits + excluded.credits

@@ -6,6 +6,7 @@ mod inbox;
 pub mod observation;
 pub mod outside;
 pub mod providers;
+pub mod retention;
 pub mod rules;
 mod totals;
 
@@ -33,6 +34,7 @@ pub async fn run(context: Context) -> anyhow::Result<()> {
         relay(&context),
         drain_dead_lettered(&context),
         totals::keep_folding(&context),
+        retention::keep_pruning(&context),
     );
     drop(bookkeeper);
     publishing.finish().await;

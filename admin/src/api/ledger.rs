@@ -1,35 +1,53 @@
-//! The ledger's balances.
+//! The books for a period: balances, the settlement report and the export.
 
-use axum::Json;
-use paidonce_shared::{config::Scope, db::transact, money::Currency, sql};
-use serde::{Deserialize, Serialize};
+use axum::{Json, response::Response};
+use paidonce_shared::config::Scope;
 
-use super::{App, Caller, Problem, State, paging::List};
+use super::{Caller, Problem, State, input::Query};
+use crate::reports::{
+    balances::Balances,
+    export::{Export, Formatted},
+    period::Dates,
+    statement::Statement,
+};
 
-/// Sums over all time, in minor units.
-#[derive(Serialize, Deserialize, utoipa::ToSchema)]
-pub struct Balance {
-    pub account: String,
-    pub currency: Currency,
-    pub debits: i128,
-    pub credits: i128,
-}
-
-pub async fn balances(app: &App, merchant: &str) -> anyhow::Result<Vec<Balance>> {
-    let rows: Vec<(String, Currency, String, String)> = transact(|| async {
-        let mut tx = app.db().begin().await?;
-        Ok(sqlx::query_as(sql!("balances")).bind(merchant).fetch_all(&mut *tx).await?)
-    })
-    .await?;
-    let balances = rows.into_iter().map(|(account, currency, debits, credits)| {
-        Ok(Balance { account, currency, debits: debits.parse()?, credits: credits.parse()? })
-    });
-    balances.collect()
-}
-
-/// List each ledger account's debits and credits
-#[utoipa::path(get, path = "/v1/ledger/balances", tag = "Books", responses((status = 200, body = List<Balance>)))]
-pub async fn list_balances(app: State, caller: Caller) -> Result<Json<List<Balance>>, Problem> {
+/// List each ledger account's balance
+///
+/// With no period, the sums cover all time.
+#[utoipa::path(get, path = "/v1/ledger/balances", tag = "Books", params(Dates),
+    responses((status = 200, body = Balances)))]
+pub async fn list_balances(app: State, caller: Caller, Query(dates): Query<Dates>) -> Result<Json<Balances>, Problem> {
     caller.needs(Scope::Read)?;
-    Ok(Json(List::whole(balances(&app, &caller.merchant).await?)))
+    let period = dates.in_zone(&app.merchant(&caller).time_zone)?;
+    Ok(Json(Balances::read(app.db(), &caller.merchant, &period).await?))
+}
+
+/// Report what each provider holds, fees, and unsettled and held money by age
+///
+/// With no period, it covers this month.
+#[utoipa::path(get, path = "/v1/reports/settlement", tag = "Books", params(Dates),
+    responses((status = 200, body = Statement)))]
+pub async fn get_report(app: State, caller: Caller, Query(dates): Query<Dates>) -> Result<Json<Statement>, Problem> {
+    caller.needs(Scope::Read)?;
+    let period = dates.or_this_month().in_zone(&app.merchant(&caller).time_zone)?;
+    Ok(Json(Statement::read(app.db(), &caller.merchant, &period).await?))
+}
+
+/// Export the ledger's entries
+///
+/// One line for each entry, streamed. A closed period gives the same bytes every time.
+#[utoipa::path(get, path = "/v1/ledger/export", tag = "Books", params(Dates, Formatted),
+    responses((status = 200, content((String = "text/csv"), (String = "application/jsonl")), headers(
+        ("paidonce-entries" = i64, description = "A file with fewer entries than this was cut short"),
+        ("paidonce-closed" = bool, description = "Whether the period can no longer change"),
+    ))))]
+pub async fn export_ledger(
+    app: State,
+    caller: Caller,
+    Query(dates): Query<Dates>,
+    Query(Formatted { format }): Query<Formatted>,
+) -> Result<Response, Problem> {
+    caller.needs(Scope::Triage)?;
+    let period = dates.in_zone(&app.merchant(&caller).time_zone)?;
+    Ok(Export { db: app.db().clone(), merchant: caller.merchant.clone(), period, format }.respond().await?)
 }

@@ -4,9 +4,10 @@ mod attempts;
 mod auth;
 mod creation;
 mod entitlements;
+pub mod erasures;
 mod exceptions;
 mod input;
-mod ledger;
+pub mod ledger;
 mod order_view;
 mod orders;
 mod outgoing;
@@ -105,6 +106,9 @@ pub fn router(app: Arc<App>) -> Router {
         .routes(routes!(outgoing::resume_outgoing))
         .routes(routes!(exceptions::list_exceptions))
         .routes(routes!(ledger::list_balances))
+        .routes(routes!(ledger::export_ledger))
+        .routes(routes!(ledger::get_report))
+        .routes(routes!(erasures::erase_customer))
         .routes(routes!(reconcile::list_accounts))
         .routes(routes!(reconcile::reconcile))
         .split_for_parts();

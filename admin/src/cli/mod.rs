@@ -5,13 +5,16 @@ mod bench;
 mod check;
 mod client;
 mod dev;
+mod init;
+mod ledger;
 mod outgoing;
 mod output;
 mod reconcile;
+mod retention;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use paidonce_shared::{
     db::Database,
     role::{self, Role},
@@ -35,6 +38,8 @@ struct Cli {
 enum Command {
     /// Run everything on private servers, with simulated providers and a walk-through
     Dev(dev::Arguments),
+    /// Write a commented configuration, with fresh secrets
+    Init(init::Arguments),
     /// Run roles in one process; none named means all
     Serve { roles: Vec<RoleName> },
     /// Bring the database's schema up to date
@@ -49,6 +54,14 @@ enum Command {
     Outgoing(outgoing::Arguments),
     /// Measure speed, latency and memory on private servers
     Bench(bench::Arguments),
+    /// Read the ledger's balances, or export its entries
+    Ledger(ledger::Arguments),
+    /// Remove raw events and delivery bodies that are older than keep_events, now
+    Prune,
+    /// Erase one customer's details, leaving the figures
+    Erase(retention::Erase),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -83,6 +96,15 @@ pub fn main() -> ExitCode {
             Command::Migrate => {
                 schema::migrate(&mut Database::from_env()?.connect().await?).await?;
                 output.report(&serde_json::json!({"migrated": true}), |_| "The schema is up to date.".into())
+            }
+            Command::Init(arguments) => init::run(&arguments, output),
+            Command::Ledger(arguments) => ledger::run(arguments, output).await,
+            Command::Prune => retention::prune(output).await,
+            Command::Erase(arguments) => retention::erase(arguments, output).await,
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "paidonce", &mut script);
+                output::print(&String::from_utf8(script)?)
             }
             Command::Check => check::run(output).await,
             Command::Audit => audit::run(output).await,

@@ -12,11 +12,15 @@ pub struct Output {
 impl Output {
     pub fn report<T: Serialize>(self, report: &T, for_people: impl FnOnce(&T) -> String) -> anyhow::Result<()> {
         let text = if self.json { serde_json::to_string_pretty(report)? } else { inert(&for_people(report)) };
-        match writeln!(stdout(), "{}", text.trim_end()) {
-            // The reader, such as `head`, has seen enough.
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-            written => Ok(written?),
-        }
+        print(&text)
+    }
+}
+
+pub fn print(text: &str) -> anyhow::Result<()> {
+    match writeln!(stdout(), "{}", text.trim_end()) {
+        // The reader, such as `head`, has seen enough.
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => Ok(written?),
     }
 }
 

@@ -4,12 +4,16 @@
 mod api;
 mod commands;
 mod dev;
+mod examples;
 mod fulfilment;
 mod harness;
 mod ingest;
+mod install;
 mod mismatches;
 mod outages;
 mod records;
 mod repeats;
+mod reports;
+mod retention;
 mod returns;
 mod statements;

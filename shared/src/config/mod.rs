@@ -102,7 +102,7 @@ impl Config {
 }
 
 /// Labels appear in URLs, ledger accounts and metrics, so they are kept plain.
-fn check_label(label: &str) -> anyhow::Result<()> {
+pub fn check_label(label: &str) -> anyhow::Result<()> {
     let plain = label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
     ensure!(plain && (1..=64).contains(&label.len()), "the name {label:?} must be 1 to 64 letters, digits, - or _");
     Ok(())

@@ -1,0 +1,1 @@
+UPDATE payouts SET recipient = NULL, narration = NULL WHERE id = ANY ($1)

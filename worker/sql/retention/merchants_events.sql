@@ -1,0 +1,1 @@
+SELECT id, account, provider, body FROM events WHERE merchant = $1
