@@ -3,8 +3,10 @@
 mod api;
 mod audit;
 pub mod cli;
+mod console;
 mod observe;
 mod reports;
+mod triage;
 
 use std::sync::Arc;
 
@@ -19,8 +21,13 @@ pub async fn run(context: Context) -> anyhow::Result<()> {
     gauges::watch(&context);
     let listener = server::listen("PAIDONCE_ADMIN_LISTEN", "127.0.0.1:8081").await?;
     let (publisher, publishing) = Publisher::start(context.broker.clone());
-    let app = App::new(keys, Bookkeeper::new(context.clone(), accounts, publisher));
-    context.serve(listener, api::router(Arc::new(app)).layer(axum::middleware::from_fn(observe::request))).await;
+    let app = Arc::new(App::new(keys, Bookkeeper::new(context.clone(), accounts, publisher)));
+    context
+        .serve(
+            listener,
+            api::router(app.clone()).merge(console::router(app)).layer(axum::middleware::from_fn(observe::request)),
+        )
+        .await;
     publishing.finish().await;
     Ok(())
 }

@@ -7,13 +7,17 @@ WITH stored AS (
     ON CONFLICT (fingerprint) DO NOTHING
     RETURNING id, fingerprint
 ),
+arrived AS (
+    SELECT *, times - (fingerprint IN (SELECT fingerprint FROM stored))::integer AS repeats
+    FROM unnest($1, $2, $3, $7::integer[]) AS arrived (fingerprint, merchant, account, times)
+),
+counted AS (
+    INSERT INTO loose_activity (merchant, account, callbacks, repeats)
+    SELECT merchant, account, sum(times), sum(repeats) FROM arrived GROUP BY merchant, account
+),
 repeated AS (
     INSERT INTO repeats (fingerprint, merchant, times)
-    SELECT * FROM (
-        SELECT fingerprint, merchant, times - (fingerprint IN (SELECT fingerprint FROM stored))::integer AS times
-        FROM unnest($1, $2, $7::integer[]) AS arrived (fingerprint, merchant, times)
-    ) AS counted
-    WHERE times > 0
+    SELECT fingerprint, merchant, repeats FROM arrived WHERE repeats > 0
     RETURNING fingerprint, times
 )
 SELECT ARRAY(

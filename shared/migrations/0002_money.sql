@@ -106,6 +106,8 @@ CREATE TABLE payouts (
 CREATE INDEX payouts_by_time ON payouts (merchant, created_at);
 CREATE INDEX payouts_unknown ON payouts (merchant, first_sent_at) WHERE state = 'unknown';
 CREATE INDEX payouts_listed ON payouts (merchant, id);
+CREATE INDEX payouts_by_state ON payouts (merchant, state, id);
+CREATE INDEX payouts_by_provider_id ON payouts (provider_id) WHERE provider_id IS NOT NULL;
 
 -- A row is a debit and its equal credit, so no write can unbalance the ledger.
 CREATE TABLE ledger (

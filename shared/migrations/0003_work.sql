@@ -69,7 +69,7 @@ CREATE TABLE exceptions (
     merchant text COLLATE "C" NOT NULL,
     kind text NOT NULL,
     subject text COLLATE "C" NOT NULL,
-    reference text,
+    reference text COLLATE "C",
     amount bigint,
     currency text,
     detail text NOT NULL,
@@ -78,6 +78,8 @@ CREATE TABLE exceptions (
 );
 CREATE UNIQUE INDEX one_open_exception ON exceptions (subject, merchant, kind) WHERE state = 'open';
 CREATE INDEX exceptions_listed ON exceptions (merchant, state, id);
+CREATE INDEX exceptions_by_kind ON exceptions (merchant, state, kind, id);
+CREATE INDEX exceptions_by_reference ON exceptions (reference);
 
 CREATE TABLE dead_letters (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -90,10 +92,16 @@ CREATE TABLE dead_letters (
     cause text NOT NULL,
     error text NOT NULL,
     tries integer NOT NULL,
+    -- The references and ids in an event's body, references first, so that it is found although it was never read.
+    mentions text[],
     state text NOT NULL DEFAULT 'open' CHECK (state IN ('open', 'replayed', 'discarded'))
 );
 CREATE UNIQUE INDEX one_open_dead_letter ON dead_letters (item, kind) WHERE state = 'open';
 CREATE INDEX dead_letters_listed ON dead_letters (merchant, state, id);
+CREATE INDEX dead_letters_by_cause ON dead_letters (merchant, state, cause, id);
+CREATE INDEX dead_letters_by_item ON dead_letters (item);
+CREATE INDEX dead_letters_by_mention ON dead_letters USING gin (mentions) WITH (fastupdate = off) WHERE mentions IS NOT NULL;
+CREATE INDEX dead_letters_of_orders ON dead_letters (merchant, id) WHERE state = 'open' AND kind IN ('delivery', 'fulfilment');
 
 -- Those that may still need their bodies. A dead one stops being so when its dead letter is discarded.
 CREATE VIEW open_deliveries AS

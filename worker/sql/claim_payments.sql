@@ -1,4 +1,9 @@
 -- No ON CONFLICT: if a rival has claimed one, this whole decision was made on stale books and must be made again.
+WITH counted AS (
+    INSERT INTO loose_activity (merchant, account, payments)
+    SELECT merchant, account, count(*) FROM unnest($2::text[], $6::text[], $16::text[]) AS new (merchant, account, disposition)
+    WHERE disposition <> 'foreign' GROUP BY merchant, account
+)
 INSERT INTO payments (
     id, merchant, provider, provider_id, alias, account, reference, amount, currency, fee, payer_fee, paid_at,
     reversed, conflicted, event_id, disposition, held_for, dismissed, order_id, credited, first_reference

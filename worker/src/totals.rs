@@ -1,4 +1,4 @@
-//! Folds the sums that each ledger write leaves into one row per day, so that balances stay quick to read.
+//! Folds the sums that each batch leaves into a row per period, so that balances and the overview stay quick to read.
 
 use std::time::Duration;
 
@@ -16,6 +16,7 @@ pub async fn keep_folding(context: &Context) {
         let folded = transact(|| async {
             let mut tx = context.db.begin().await?;
             sqlx::query(sql!("fold_totals")).execute(&mut *tx).await?;
+            sqlx::query(sql!("fold_activity")).execute(&mut *tx).await?;
             Ok(tx.commit().await?)
         });
         if let Err(error) = folded.await {

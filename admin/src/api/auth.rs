@@ -20,6 +20,7 @@ pub struct Key {
     /// Goes into the audit trail.
     pub name: String,
     scopes: Vec<Scope>,
+    fingerprint: [u8; 16],
 }
 
 /// By fingerprint, so that the time a search takes says nothing about any key.
@@ -42,13 +43,18 @@ impl Keys {
                     merchant: merchant.clone(),
                     name: name.clone(),
                     scopes: key.scopes.clone(),
+                    fingerprint: fingerprint(&[secret.as_bytes()]),
                 }));
-                if let Some(other) = keys.insert(fingerprint(&[secret.as_bytes()]), caller) {
+                if let Some(other) = keys.insert(caller.fingerprint, caller) {
                     bail!("{path} is the same as merchants.{}.keys.{}.secret", other.merchant, other.name);
                 }
             }
         }
         Ok(Self(keys))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Caller> {
+        self.0.values()
     }
 
     pub fn find(&self, secret: &[u8]) -> Option<Caller> {
@@ -68,6 +74,11 @@ impl Deref for Caller {
 }
 
 impl Caller {
+    /// Ties a session's cookie to this key's present secret.
+    pub fn seal(&self, cookie: &str) -> [u8; 16] {
+        fingerprint(&[&self.fingerprint, cookie.as_bytes()])
+    }
+
     /// Triage includes reading.
     pub fn has(&self, scope: Scope) -> bool {
         self.scopes.contains(&scope) || (scope == Scope::Read && self.scopes.contains(&Scope::Triage))

@@ -1,60 +1,48 @@
 //! What needs a person.
 
 use axum::Json;
-use paidonce_shared::{config::Scope, db::transact, money::Currency, records::exceptions::ExceptionKind, sql, words};
-use serde::{Deserialize, Serialize};
-use time::OffsetDateTime;
 
 use super::{
     Caller, Problem, State,
-    input::Query,
+    input::{Body, Id, Query},
     paging::{List, Paging},
 };
-
-words! {
-    pub enum ExceptionState { Open, Resolved }
-}
-
-#[derive(Deserialize, utoipa::IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct Filter {
-    /// `open` by default.
-    #[param(inline)]
-    state: Option<ExceptionState>,
-    #[param(inline)]
-    kind: Option<ExceptionKind>,
-}
-
-#[derive(Serialize, utoipa::ToSchema, sqlx::FromRow)]
-pub struct ExceptionView {
-    id: i64,
-    kind: ExceptionKind,
-    state: ExceptionState,
-    reference: Option<String>,
-    amount: Option<i64>,
-    currency: Option<Currency>,
-    detail: String,
-    resolution: Option<String>,
-    #[serde(with = "time::serde::rfc3339")]
-    opened_at: OffsetDateTime,
-}
+use crate::triage::{
+    clock::Clock,
+    exceptions::{self, ExceptionFilter, ExceptionView},
+    resolve::{Resolution, resolve},
+};
 
 /// List exceptions, oldest first
-#[utoipa::path(get, path = "/v1/exceptions", tag = "Triage", params(Filter, Paging),
+#[utoipa::path(get, path = "/v1/exceptions", tag = "Triage", params(ExceptionFilter, Paging),
     responses((status = 200, body = List<ExceptionView>)))]
 pub async fn list_exceptions(
     app: State,
     caller: Caller,
-    Query(filter): Query<Filter>,
+    Query(filter): Query<ExceptionFilter>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<ExceptionView>>, Problem> {
-    caller.needs(Scope::Read)?;
-    let (state, rows) = (filter.state.unwrap_or(ExceptionState::Open), paging.rows_to_read()?);
-    let exceptions: Vec<ExceptionView> = transact(|| async {
-        let mut tx = app.db().begin().await?;
-        let query = sqlx::query_as(sql!("list_exceptions")).bind(&caller.merchant).bind(state);
-        Ok(query.bind(paging.after()).bind(rows).bind(filter.kind).fetch_all(&mut *tx).await?)
-    })
-    .await?;
-    Ok(Json(paging.page(exceptions, |exception| exception.id)))
+    let clock = Clock::of(&app, &caller);
+    Ok(Json(exceptions::list(&app, &caller, filter, &paging).await?.map(|exception| exception.view(&clock))))
+}
+
+/// Read an exception
+#[utoipa::path(get, path = "/v1/exceptions/{id}", tag = "Triage", params(("id" = i64, Path)),
+    responses((status = 200, body = ExceptionView)))]
+pub async fn get_exception(app: State, caller: Caller, Id(id): Id) -> Result<Json<ExceptionView>, Problem> {
+    Ok(Json(exceptions::show(&app, &caller, id).await?.view(&Clock::of(&app, &caller))))
+}
+
+/// Resolve an exception
+///
+/// The same action again is answered 200 and does nothing. Another action is then a 409.
+#[utoipa::path(post, path = "/v1/exceptions/{id}/resolve", tag = "Triage", params(("id" = i64, Path)),
+    request_body = Resolution, responses((status = 200, body = ExceptionView)))]
+pub async fn resolve_exception(
+    app: State,
+    caller: Caller,
+    Id(id): Id,
+    Body(resolution): Body<Resolution>,
+) -> Result<Json<ExceptionView>, Problem> {
+    Ok(Json(resolve(&app, &caller, id, &resolution).await?.view(&Clock::of(&app, &caller))))
 }

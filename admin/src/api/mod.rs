@@ -3,19 +3,22 @@
 mod attempts;
 mod auth;
 mod creation;
+mod dead_letters;
 mod entitlements;
 pub mod erasures;
 mod exceptions;
-mod input;
+pub mod explain;
+pub mod input;
 pub mod ledger;
 mod order_view;
 mod orders;
-mod outgoing;
+pub mod outgoing;
+mod overview;
 pub mod paging;
-mod payouts;
+pub mod payouts;
 pub mod problem;
 pub mod reconcile;
-mod refunds;
+pub mod refunds;
 
 use std::sync::Arc;
 
@@ -34,17 +37,17 @@ use utoipa::{
 };
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-pub use self::auth::Keys;
-use self::{auth::Caller, problem::Problem};
+pub use self::auth::{Caller, Keys};
+use self::problem::Problem;
 
 pub struct App {
-    keys: Keys,
-    books: Bookkeeper,
+    pub keys: Keys,
+    pub books: Bookkeeper,
     orders: Batcher<orders::OrderWriter>,
     attempts: Batcher<attempts::AttemptWriter>,
 }
 
-type State = axum::extract::State<Arc<App>>;
+pub type State = axum::extract::State<Arc<App>>;
 
 impl App {
     pub fn new(keys: Keys, books: Bookkeeper) -> Self {
@@ -56,15 +59,15 @@ impl App {
         Self { keys, books, orders, attempts }
     }
 
-    fn db(&self) -> &Database {
+    pub fn db(&self) -> &Database {
         &self.books.context.db
     }
 
-    fn config(&self) -> &Config {
+    pub fn config(&self) -> &Config {
         &self.books.context.config
     }
 
-    fn merchant(&self, caller: &Caller) -> &Merchant {
+    pub fn merchant(&self, caller: &Caller) -> &Merchant {
         &self.config().merchants[&caller.merchant]
     }
 
@@ -105,6 +108,21 @@ pub fn router(app: Arc<App>) -> Router {
         .routes(routes!(outgoing::pause_outgoing))
         .routes(routes!(outgoing::resume_outgoing))
         .routes(routes!(exceptions::list_exceptions))
+        .routes(routes!(exceptions::get_exception))
+        .routes(routes!(exceptions::resolve_exception))
+        .routes(routes!(dead_letters::list_dead_letters))
+        .routes(routes!(dead_letters::list_causes))
+        .routes(routes!(dead_letters::get_dead_letter))
+        .routes(routes!(dead_letters::replay))
+        .routes(routes!(dead_letters::discard))
+        .routes(routes!(explain::explain_path))
+        .routes(routes!(explain::explain_query))
+        .routes(routes!(explain::search_names))
+        .routes(routes!(explain::get_callback))
+        .routes(routes!(overview::get_overview))
+        .routes(routes!(overview::list_unfulfilled))
+        .routes(routes!(overview::list_payouts))
+        .routes(routes!(overview::list_audit_trail))
         .routes(routes!(ledger::list_balances))
         .routes(routes!(ledger::export_ledger))
         .routes(routes!(ledger::get_report))
@@ -116,6 +134,7 @@ pub fn router(app: Arc<App>) -> Router {
     description.components.get_or_insert_default().add_security_scheme("key", bearer);
     let description = Arc::new(description);
     router
+        .route("/v1/explain/{query}/{*rest}", get(explain::explain_path))
         .route("/openapi.json", get(async move || Json(description)))
         .fallback(async || Problem::not_found("path"))
         .method_not_allowed_fallback(async || {

@@ -50,11 +50,15 @@ pub struct Why {
 #[utoipa::path(get, path = "/v1/outgoing", tag = "Outgoing money", responses((status = 200, body = Switch)))]
 pub async fn get_outgoing(app: State, caller: Caller) -> Result<Json<Switch>, Problem> {
     caller.needs(Scope::Read)?;
-    let paused = transact(|| async {
+    Ok(Json(Switch { paused: is_paused(&app, &caller).await? }))
+}
+
+pub async fn is_paused(app: &App, caller: &Caller) -> anyhow::Result<bool> {
+    transact(|| async {
         let mut tx = app.db().begin().await?;
         Ok(sqlx::query_scalar(sql!("is_outgoing_paused")).bind(&caller.merchant).fetch_one(&mut *tx).await?)
-    });
-    Ok(Json(Switch { paused: paused.await? }))
+    })
+    .await
 }
 
 /// Pause all payouts and refunds

@@ -27,6 +27,10 @@ impl<T> List<T> {
     pub fn whole(data: Vec<T>) -> Self {
         Self { data, next: None }
     }
+
+    pub fn map<U>(self, change: impl FnMut(T) -> U) -> List<U> {
+        List { data: self.data.into_iter().map(change).collect(), next: self.next }
+    }
 }
 
 impl Paging {

@@ -111,7 +111,9 @@ impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let mut response =
-            (status, [(header::CONTENT_TYPE, "application/problem+json")], axum::Json(self)).into_response();
+            (status, [(header::CONTENT_TYPE, "application/problem+json")], axum::Json(&self)).into_response();
+        // For the console, which shows it as a page.
+        response.extensions_mut().insert(self);
         if status == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }

@@ -3,7 +3,10 @@
 use axum::Json;
 use http::StatusCode;
 use paidonce_shared::{config::Scope, db::transact, money::Currency, sql};
-use paidonce_worker::rules::{Fact, Input, Source, Stage};
+use paidonce_worker::{
+    accounts::Connected,
+    rules::{Fact, Input, Source, Stage},
+};
 use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 
@@ -42,6 +45,12 @@ async fn read(app: &App, caller: &Caller, key: &str) -> Result<RefundView, Probl
     app.find(sql!("refund_view"), caller, key).await?.ok_or_else(|| Problem::not_found("refund"))
 }
 
+pub fn check_refundable(Connected { account, adapter }: &Connected, field: &str) -> Result<(), Problem> {
+    let refusal =
+        || Problem::invalid(field, format_args!("{} has no refund API that Paidonce can use", account.provider_name()));
+    adapter.abilities().refunds.map(drop).ok_or_else(refusal)
+}
+
 /// Refund all or part of a payment
 #[utoipa::path(put, path = "/v1/refunds/{key}", tag = "Outgoing money", params(("key" = String, Path)),
     request_body = NewRefund, responses((status = 201, body = RefundView), (status = 200, body = RefundView)))]
@@ -70,13 +79,7 @@ pub async fn put_refund(
         let account = account.fetch_optional(&mut *tx).await?.ok_or_else(no_payment)?;
         let connected =
             app.books.accounts.stored_as(&caller.merchant, &account, provider).map_err(Problem::conflict)?;
-        if connected.adapter.abilities().refunds.is_none() {
-            return Err(Problem::invalid(
-                "payment",
-                format_args!("{provider} has no refund API that Paidonce can use"),
-            )
-            .into());
-        }
+        check_refundable(connected, "payment")?;
         let input = Input {
             account: connected.account.clone(),
             source: Source::Caller { name: caller.name.clone(), reason: None },

@@ -5,12 +5,18 @@ mod bench;
 mod check;
 mod client;
 mod dev;
+mod dlq;
+mod exceptions;
+mod explain;
 mod init;
 mod ledger;
+mod listing;
 mod outgoing;
 mod output;
 mod reconcile;
 mod retention;
+mod table;
+mod trail;
 
 use std::process::ExitCode;
 
@@ -46,6 +52,14 @@ enum Command {
     Migrate,
     /// Test the configuration, its secrets, and the connections to servers and providers
     Check,
+    /// Say what happened to a payment, and what to do next
+    Explain(explain::Arguments),
+    /// List and resolve what needs a person
+    Exceptions(exceptions::Arguments),
+    /// List, replay or discard dead letters: work that could not finish
+    Dlq(dlq::Arguments),
+    /// Show the audit trail: who did what, when and why
+    Trail(trail::Arguments),
     /// Test every promise against the stored records
     Audit,
     /// Page through providers' own lists for payments that were never reported
@@ -107,6 +121,10 @@ pub fn main() -> ExitCode {
                 output::print(&String::from_utf8(script)?)
             }
             Command::Check => check::run(output).await,
+            Command::Explain(arguments) => explain::run(arguments, output).await,
+            Command::Exceptions(arguments) => exceptions::run(arguments, output).await,
+            Command::Dlq(arguments) => dlq::run(arguments, output).await,
+            Command::Trail(arguments) => trail::run(arguments, output).await,
             Command::Audit => audit::run(output).await,
             Command::Reconcile(arguments) => reconcile::run(arguments, output).await,
             Command::Outgoing(arguments) => outgoing::run(arguments, output).await,

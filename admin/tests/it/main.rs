@@ -17,3 +17,4 @@ mod reports;
 mod retention;
 mod returns;
 mod statements;
+mod triage;

@@ -1,5 +1,6 @@
 //! `paidonce dev`: every role on private servers, with data that stays between runs.
 
+mod cases;
 mod next_steps;
 mod walkthrough;
 
@@ -83,6 +84,7 @@ async fn serve(servers: &Servers, options: &Options) -> Result<()> {
             let stage = Stage::start(servers, plan(layout("sandbox"), options)?).await?;
             let merchant = stage.merchant(MERCHANT);
             walkthrough::run(&stage, merchant).await?;
+            cases::leave_for_the_console(merchant).await?;
             for (name, account) in &merchant.accounts {
                 account.send_automatically(stage.node(Role::Ingest).callback_url(MERCHANT, name));
                 account.complete_automatically(PROVIDER_WORKS_FOR);

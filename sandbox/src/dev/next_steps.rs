@@ -49,11 +49,17 @@ Try this in another terminal: save an order, pay it at the simulated Paystack, a
             "\nYour own shop can make the same calls. Start with --deliver-to URL and it gets the deliveries too."
         );
     }
+    println!(
+        "\nOpen the console at {}, where some payments wait for you to decide.",
+        deployment.node(Role::Admin).url()
+    );
+    println!("Sign in with {}", merchant.shop.key());
     Ok(())
 }
 
 fn show_addresses(deployment: &Deployment, merchant: &str) {
     println!("\nPaidonce is running.\n");
+    println!("  Console     {}", deployment.node(Role::Admin).url());
     println!("  API         {}", deployment.node(Role::Admin).url());
     println!("  Callbacks   {}", deployment.node(Role::Ingest).callback_url(merchant, "{account}"));
     println!("  Logs        {}", deployment.folder().display());

@@ -15,7 +15,7 @@ words! {
 }
 
 /// What a ledger entry, an exception, a call or a line of history is about: `payment:17`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, sqlx::Type)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize, sqlx::Type)]
 #[sqlx(transparent)]
 pub struct Subject(String);
 

@@ -1,3 +1,3 @@
-SELECT * FROM exceptions
+SELECT * FROM exception_details
 WHERE merchant = $1 AND state = $2 AND id > $3 AND ($5::text IS NULL OR kind = $5)
 ORDER BY id LIMIT $4

@@ -1,0 +1,1 @@
+DELETE FROM sessions WHERE fingerprint = $1

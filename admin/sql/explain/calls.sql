@@ -1,0 +1,1 @@
+SELECT subject, due_at FROM calls WHERE subject = ANY ($2) AND split_part(lane, '/', 2) = $1

@@ -1,0 +1,1 @@
+SELECT * FROM payouts WHERE id = ANY ($1)

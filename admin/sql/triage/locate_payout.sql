@@ -1,0 +1,1 @@
+SELECT account, provider, reference AS name FROM payouts WHERE id = $1

@@ -1,0 +1,1 @@
+UPDATE deliveries SET state = 'done' WHERE id = $1 AND state = 'uncertain'

@@ -1,0 +1,1 @@
+SELECT id FROM orders WHERE name = $2 AND merchant = $1

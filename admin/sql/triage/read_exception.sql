@@ -1,0 +1,1 @@
+SELECT * FROM exception_details WHERE id = $2 AND merchant = $1

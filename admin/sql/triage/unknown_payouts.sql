@@ -1,0 +1,1 @@
+SELECT count(*) FROM payouts WHERE merchant = $1 AND state = 'unknown'

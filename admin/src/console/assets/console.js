@@ -1,0 +1,27 @@
+// Conveniences only. Every page works without them.
+
+addEventListener("keydown", (event) => {
+  if (event.key === "/" && !event.target.closest("input, select, textarea")) {
+    event.preventDefault();
+    document.querySelector("#search")?.focus();
+  }
+});
+
+// A long replay goes on to its next batch by itself.
+document.querySelector("form[data-continues]")?.requestSubmit();
+
+const ticks = [...document.querySelectorAll("td.tick input")];
+if (ticks.length > 0) {
+  const all = Object.assign(document.createElement("input"), { type: "checkbox", ariaLabel: "Select all on this page" });
+  const count = () => {
+    const ticked = ticks.filter((tick) => tick.checked).length;
+    all.checked = ticked === ticks.length;
+    all.indeterminate = ticked > 0 && !all.checked;
+    document.querySelector("[data-ticked]").textContent = ticked;
+    document.querySelector("[data-needs-ticks]").disabled = ticked === 0;
+  };
+  all.addEventListener("change", () => ticks.forEach((tick) => (tick.checked = all.checked)));
+  document.querySelector("th.tick").append(all);
+  all.form.addEventListener("change", count);
+  addEventListener("pageshow", count);
+}

@@ -1,0 +1,130 @@
+//! The pieces that pages are made of. Maud escapes every value, and nothing here or in a page opts out of that.
+
+use std::fmt::Display;
+
+use maud::{Markup, html};
+use paidonce_shared::money::Money;
+use time::OffsetDateTime;
+
+use super::Session;
+use crate::triage::clock::{day, time_of_day};
+
+/// The colour of a badge or a notice. Words always say the same as the colour.
+#[derive(Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Tone {
+    Good,
+    Waiting,
+    Bad,
+    Plain,
+}
+
+/// A path with those of the parameters that have a value.
+pub fn link<'a, Value: Display>(path: &str, parameters: impl IntoIterator<Item = (&'a str, Option<Value>)>) -> String {
+    let given = parameters.into_iter().filter_map(|(name, value)| Some((name, value?.to_string())));
+    let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
+    let separator = if path.contains('?') { '&' } else { '?' };
+    if query.is_empty() { path.into() } else { format!("{path}{separator}{query}") }
+}
+
+/// `amount_mismatch` as `Amount mismatch`.
+pub fn label(word: impl Display) -> String {
+    capitalised(&word.to_string().replace('_', " "))
+}
+
+fn capitalised(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().map_or_default(|first| first.to_uppercase().chain(letters).collect())
+}
+
+/// `NGN 25,000.00`
+pub fn money(money: impl Into<Option<Money>>) -> Markup {
+    html! { @if let Some(money) = money.into() { span.money { (money) } } }
+}
+
+pub fn badge(tone: Tone, word: impl Display) -> Markup {
+    html! { span class={ "badge " (tone) } { (label(word)) } }
+}
+
+pub fn alert(problem: impl Display) -> Markup {
+    html! { p.notice.bad role="alert" { (capitalised(&problem.to_string())) } }
+}
+
+/// A name, linked to its explanation.
+pub fn explained(name: Option<&str>) -> Markup {
+    html! { @if let Some(name) = name { a.name href=(link("/search", [("q", Some(name))])) { bdi { (name) } } } }
+}
+
+/// A table, which on a phone becomes a list of cards. A head that starts with `#` is aligned for numbers, and one that
+/// is empty holds [`tick`]s.
+pub fn table<const COLUMNS: usize>(
+    heads: [&str; COLUMNS],
+    rows: impl IntoIterator<Item = [Markup; COLUMNS]>,
+    when_empty: &str,
+) -> Markup {
+    let columns = heads.map(|head| match head.strip_prefix('#') {
+        Some(head) => (head, Some("number")),
+        None => (head, head.is_empty().then_some("tick")),
+    });
+    let rows: Vec<_> = rows.into_iter().collect();
+    html! {
+        @if rows.is_empty() { p.card.empty { (when_empty) } } @else {
+            div.card.rows { table {
+                thead { tr { @for (head, class) in columns { th scope="col" class=[class] { (head) } } } }
+                tbody { @for row in rows { tr {
+                    @for (cell, (head, class)) in row.iter().zip(columns) { td data-head=(head) class=[class] { (cell) } }
+                } } }
+            } }
+        }
+    }
+}
+
+/// A row's box for a bulk action, if the row can take one.
+pub fn tick(id: i64, is_offered: bool) -> Markup {
+    html! { @if is_offered { input type="checkbox" name="id" value=(id) aria-label={ "Select " (id) }; } }
+}
+
+/// Links that filter a list: each one's text, its address, and whether it is in force.
+pub fn filters(filters: impl IntoIterator<Item = (String, String, bool)>) -> Markup {
+    html! {
+        nav.filters aria-label="Filters" {
+            @for (text, address, is_on) in filters { a href=(address) aria-current=[is_on.then_some("true")] { (text) } }
+        }
+    }
+}
+
+/// `address` is the list's own, with its filters.
+pub fn next_page(address: &str, next: Option<&str>) -> Markup {
+    html! { @if next.is_some() { p.pager { a.button rel="next" href=(link(address, [("after", next)])) { "Next page" } } } }
+}
+
+pub fn facts<const FACTS: usize>(facts: [(&str, Markup); FACTS]) -> Markup {
+    html! { dl.facts { @for (name, value) in facts { @if !value.0.is_empty() { div { dt { (name) } dd { (value) } } } } } }
+}
+
+pub fn reason_field(typed: &str, is_required: bool) -> Markup {
+    html! {
+        label {
+            "Reason, for the audit trail"
+            input type="text" name="reason" value=(typed) required[is_required] maxlength="500" autocomplete="off";
+        }
+    }
+}
+
+/// A stored body, exactly as it is: laying JSON out anew could change its numbers.
+pub fn payload(body: &str) -> Markup {
+    html! { pre.card tabindex="0" { (body) } }
+}
+
+impl Session {
+    /// `5 Jan 2027 14:02:07`, in the merchant's zone.
+    pub fn time(&self, at: OffsetDateTime) -> Markup {
+        let at = self.clock.local(at);
+        html! { span.time { (day(at)) " " span.quiet { (time_of_day(at)) } } }
+    }
+
+    /// `3 hours ago`
+    pub fn ago(&self, at: OffsetDateTime) -> Markup {
+        html! { span.time title=(self.clock.said(at)) { (self.clock.age(at)) " ago" } }
+    }
+}
