@@ -4,6 +4,7 @@
 //! even when we are killed outright, and the shell then signals the group.
 
 use std::fs::{self, File};
+use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -36,7 +37,7 @@ pub struct Process {
 impl Process {
     /// `fatal` is the signal that ends this program at once, with no chance to finish its work.
     pub fn spawn(command: &mut Command, log: &Path, fatal: Signal) -> Result<Self> {
-        let output = File::options().create(true).append(true).open(log);
+        let output = File::options().create(true).append(true).mode(0o600).open(log);
         let output = output.with_context(|| format!("cannot write {}", log.display()))?;
         // The guard comes first, so there is no moment at which the child runs without one.
         let mut guard = when_we_end(r#"kill "-$1" 0"#, fatal.as_raw().to_string())?;

@@ -5,12 +5,14 @@ mod next_steps;
 mod walkthrough;
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use futures_util::future::try_join_all;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::port::Port;
@@ -49,39 +51,50 @@ pub async fn run(options: Options) -> Result<()> {
     if let Some(config) = &options.config {
         ensure!(config.is_file(), "there is no file {}", config.display());
     }
-    let mut interruptions = [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
-    let mut interrupted = async || {
-        let [interrupt, terminate] = &mut interruptions;
-        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let (is_up, stopping) = (AtomicBool::new(false), CancellationToken::new());
+    let given_up = async {
+        loop {
+            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+            // The first signal lets running roles finish their work. Any other ends everything at once.
+            if !is_up.swap(false, Ordering::Relaxed) {
+                break;
+            }
+            stopping.cancel();
+        }
     };
-
-    println!("Starting PostgreSQL and RabbitMQ in {}", options.data.display());
-    // Giving up at any point drops what has been started, which ends it.
-    let servers = tokio::select! {
-        servers = Servers::start(&options.data) => servers?,
-        () = interrupted() => return Ok(()),
+    let asked_to_stop = async {
+        if !options.exit {
+            is_up.store(true, Ordering::Relaxed);
+            println!("\nCtrl-C stops everything.");
+            stopping.cancelled().await;
+        }
     };
-    let outcome = tokio::select! {
-        outcome = serve(&servers, &options) => outcome,
-        () = interrupted() => Ok(()),
-    };
-    servers.postgres.stop().await?;
+    // Giving up drops whatever has been started, which ends it.
+    tokio::select! {
+        outcome = serve(&options, asked_to_stop) => outcome?,
+        () = given_up => {}
+    }
     println!("\nStopped. The data stays in {}", options.data.display());
-    outcome
+    Ok(())
 }
 
-async fn serve(servers: &Servers, options: &Options) -> Result<()> {
+async fn serve(options: &Options, asked_to_stop: impl Future<Output = ()>) -> Result<()> {
+    println!("Starting PostgreSQL and RabbitMQ in {}", options.data.display());
+    let servers = Servers::start(&options.data).await?;
     let layout = |name: &str| Layout { name: name.to_owned(), usual_ports: true, ..Layout::new(&options.binary) };
     match &options.config {
         // In a database of its own, so that the simulated merchant's records never mix with the user's.
         Some(config) => {
-            let deployment = Deployment::prepare(servers, &layout("custom"), config).await?;
+            let deployment = Deployment::prepare(&servers, &layout("custom"), config).await?;
             deployment.start_all().await?;
             next_steps::for_own_file(&deployment)?;
-            stay_up(&deployment, None, options.exit).await
+            stay_up(&deployment, None, asked_to_stop).await?;
         }
         None => {
-            let stage = Stage::start(servers, plan(layout("sandbox"), options)?).await?;
+            let ports = (FIRST_PROVIDER_PORT..).take(Provider::ALL.len()).map(Port::preferably);
+            let ports = ports.collect::<Result<Vec<_>>>()?;
+            let stage = Stage::start(&servers, plan(layout("sandbox"), &ports, options)).await?;
             let merchant = stage.merchant(MERCHANT);
             walkthrough::run(&stage, merchant).await?;
             cases::leave_for_the_console(merchant).await?;
@@ -92,12 +105,13 @@ async fn serve(servers: &Servers, options: &Options) -> Result<()> {
             if !options.exit {
                 next_steps::for_sandbox(&stage, merchant, options.deliver_to.as_ref())?;
             }
-            stay_up(&stage, Some(&merchant.warehouse), options.exit).await
+            stay_up(&stage, Some(&merchant.warehouse), asked_to_stop).await?;
         }
     }
+    servers.postgres.stop().await
 }
 
-fn plan(layout: Layout, options: &Options) -> Result<Plan> {
+fn plan(layout: Layout, provider_ports: &[Port], options: &Options) -> Plan {
     let mut plan = Plan::new(&options.binary)
         // Seconds where production waits minutes, so that a retry or a lookup happens while someone is watching.
         .set("timing.republish_after", "2s")
@@ -105,24 +119,32 @@ fn plan(layout: Layout, options: &Options) -> Result<Plan> {
         .set("timing.lookup_after", json!(["10s", "20s", "30s", "1m", "5m", "15m", "1h"]))
         .set("timing.escalate_after", "2m");
     (plan.layout, plan.mode) = (layout, Mode::Test);
-    for (provider, port) in Provider::ALL.into_iter().zip(FIRST_PROVIDER_PORT..) {
-        let account = AccountPlan { port: Port::preferably(port)?.number(), ..provider.into() };
+    for (provider, port) in Provider::ALL.into_iter().zip(provider_ports) {
+        let account = AccountPlan { port: port.number(), ..provider.into() };
         plan = plan.account(MERCHANT, &provider.to_string(), account);
     }
     if let Some(url) = &options.deliver_to {
         let shop = json!({"url": url, "secret": {"env": "SANDBOX_ACME_WAREHOUSE"}, "idempotent": true});
         plan = plan.set(&format!("merchants.{MERCHANT}.destinations.shop"), shop);
     }
-    Ok(plan)
+    plan
 }
 
-/// Reports each new parcel, and fails if a process dies. With `exit` it stops the processes instead.
-async fn stay_up(deployment: &Deployment, warehouse: Option<&Warehouse>, exit: bool) -> Result<()> {
-    if exit {
-        deployment.check_alive().await?;
-        return try_join_all(deployment.nodes().iter().map(Node::terminate)).await.map(drop);
+/// Watches until asked to stop, and then lets each process finish its work.
+async fn stay_up(
+    deployment: &Deployment,
+    warehouse: Option<&Warehouse>,
+    asked: impl Future<Output = ()>,
+) -> Result<()> {
+    tokio::select! {
+        biased;
+        Err(death) = watch(deployment, warehouse) => Err(death),
+        () = asked => try_join_all(deployment.nodes().iter().map(Node::terminate)).await.map(drop),
     }
-    println!("\nCtrl-C stops everything.");
+}
+
+/// Reports each new parcel, and fails when a process dies.
+async fn watch(deployment: &Deployment, warehouse: Option<&Warehouse>) -> Result<!> {
     let mut reported = warehouse.map_or(0, Warehouse::count);
     loop {
         deployment.check_alive().await?;
