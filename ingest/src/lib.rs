@@ -4,6 +4,7 @@
 mod callback;
 mod sender;
 mod store;
+mod surge;
 
 use std::sync::Arc;
 
@@ -18,7 +19,7 @@ pub async fn run(context: Context) -> anyhow::Result<()> {
     context.ready().await?;
     let listener = server::listen("PAIDONCE_INGEST_LISTEN", "127.0.0.1:8080").await?;
     let (publisher, publishing) = Publisher::start(context.broker.clone());
-    let store = Batcher::start(Store { context: context.clone(), publisher });
+    let store = Batcher::start(Store { context: context.clone(), publisher, surges: Default::default() });
     let router = Router::new()
         .route("/callbacks/{merchant}/{account}", post(callback::receive))
         .with_state(Arc::new(Intake { senders, store }));

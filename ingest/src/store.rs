@@ -1,12 +1,16 @@
 //! Commits a batch of callbacks with its outbox row. Headers are never stored: some carry a secret.
 
-use std::{collections::HashMap, sync::Arc, time::Instant};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Instant,
+};
 
 use bytes::Bytes;
 use paidonce_shared::{
     batcher::Writer,
     db::column,
-    queue::{Publisher, WorkKind, enqueue_weighed, weight_of},
+    queue::{Publisher, enqueue_events, weight_of},
     role::Context,
     sql,
     telemetry::{
@@ -15,7 +19,10 @@ use paidonce_shared::{
     },
 };
 
-use crate::sender::{Outcome, Sender};
+use crate::{
+    sender::{Outcome, Sender},
+    surge::Surges,
+};
 
 pub struct Event {
     pub fingerprint: [u8; 16],
@@ -27,6 +34,7 @@ pub struct Event {
 pub struct Store {
     pub context: Context,
     pub publisher: Publisher,
+    pub surges: Mutex<Surges>,
 }
 
 impl Writer for Store {
@@ -50,21 +58,28 @@ impl Store {
         sorted.sort_by_key(|event| event.fingerprint);
         let copies: Vec<&[&Event]> = sorted.chunk_by(|a, b| a.fingerprint == b.fingerprint).collect();
         let distinct = column(&copies, |same| same[0]);
+        let (now, merchants) = (Instant::now(), distinct.iter().map(|event| &*event.sender.account.merchant));
+        let surging = self.surges.lock().expect("no holder panics").count(merchants, now);
 
         let mut tx = self.context.db.begin().await?;
-        let (work, repeated, times): (Vec<i64>, Vec<[u8; 16]>, Vec<i32>) = sqlx::query_as(sql!("store_events"))
-            .bind(column(&distinct, |event| &event.fingerprint[..]))
-            .bind(column(&distinct, |event| &event.sender.account.merchant))
-            .bind(column(&distinct, |event| &event.sender.account.name))
-            .bind(column(&distinct, |event| event.sender.account.provider_name()))
-            .bind(column(&distinct, |event| event.body_is_signed))
-            .bind(column(&distinct, |event| &event.body[..]))
-            .bind(column(&copies, |same| same.len() as i32))
-            .fetch_one(&mut *tx)
-            .await?;
-        let weight = distinct.iter().copied().map(Self::weight).sum();
-        let ticket = enqueue_weighed(&mut tx, &self.context.config.timing, WorkKind::Event, work, weight).await?;
-        let now = Instant::now();
+        let (calm, surge, repeated, times): (Vec<i64>, Vec<i64>, Vec<[u8; 16]>, Vec<i32>) =
+            sqlx::query_as(sql!("store_events"))
+                .bind(column(&distinct, |event| &event.fingerprint[..]))
+                .bind(column(&distinct, |event| &event.sender.account.merchant))
+                .bind(column(&distinct, |event| &event.sender.account.name))
+                .bind(column(&distinct, |event| event.sender.account.provider_name()))
+                .bind(column(&distinct, |event| event.body_is_signed))
+                .bind(column(&distinct, |event| &event.body[..]))
+                .bind(column(&copies, |same| same.len() as i32))
+                .bind(&surging)
+                .fetch_one(&mut *tx)
+                .await?;
+        let mut tickets = Vec::new();
+        for (ids, is_surge) in [(calm, false), (surge, true)] {
+            let share = distinct.iter().filter(|event| surging.contains(&&*event.sender.account.merchant) == is_surge);
+            let weight = share.copied().map(Self::weight).sum();
+            tickets.extend(enqueue_events(&mut tx, &self.context.config.timing, ids, weight, is_surge).await?);
+        }
         let unnoted: Vec<&Sender> =
             distinct.iter().map(|event| &*event.sender).filter(|sender| sender.note.is_due(now)).collect();
         if !unnoted.is_empty() {
@@ -73,7 +88,7 @@ impl Store {
             query.bind(column(&unnoted, |sender| &sender.account.name)).execute(&mut *tx).await?;
         }
         tx.commit().await?;
-        self.publisher.publish(ticket);
+        self.publisher.publish(tickets);
         unnoted.iter().for_each(|sender| sender.note.done());
 
         let mut repeats: HashMap<[u8; 16], i32> = repeated.into_iter().zip(times).collect();

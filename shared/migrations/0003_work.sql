@@ -8,12 +8,14 @@ CREATE TABLE outbox (
     weight integer NOT NULL,
     tries integer NOT NULL DEFAULT 0,
     created_at timestamptz NOT NULL DEFAULT now(),
+    -- Callbacks of a merchant that is sending a flood, which take a queue of their own.
+    surge boolean NOT NULL DEFAULT false,
     kind text NOT NULL,
     -- The W3C traceparent of what caused it, while traces are exported.
     trace text,
     items bigint[] NOT NULL
 ) WITH (toast_tuple_target = 8160, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000);
-CREATE INDEX outbox_by_due_time ON outbox (kind, due_at);
+CREATE INDEX outbox_by_due_time ON outbox (kind, surge, due_at);
 
 -- A call to the outside that is due or under way. A pod leases it by moving `due_at` to the lease's end.
 CREATE TABLE calls (

@@ -2,4 +2,4 @@
 -- A batch that another pod holds is skipped, and the relay covers that pod's failure.
 DELETE FROM outbox
 WHERE id = ANY (ARRAY(SELECT id FROM outbox WHERE id = ANY ($1) FOR UPDATE SKIP LOCKED))
-RETURNING kind, items, weight, tries, trace
+RETURNING kind, surge, items, weight, tries, trace

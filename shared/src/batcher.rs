@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Past this many waiting items the database is not keeping up, and a quick refusal is kinder than a wait.
-const MAX_WAITING: usize = 8192;
+const MAX_WAITING: usize = 4096;
 /// Shorter than any provider's timeout for a callback.
 const MAX_WAIT: Duration = Duration::from_secs(5);
 

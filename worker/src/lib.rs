@@ -30,6 +30,7 @@ pub async fn run(context: Context) -> anyhow::Result<()> {
     bookkeeper.schedule_sweeps().await?;
     tokio::join!(
         consume(&context, Queue::Worker, &*bookkeeper),
+        consume(&context, Queue::Surge, &*bookkeeper),
         dispatch(&context, bookkeeper.clone(), &bookkeeper.calls_added),
         relay(&context),
         drain_dead_lettered(&context),

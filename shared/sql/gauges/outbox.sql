@@ -3,7 +3,7 @@ SELECT gauge.name, jsonb_build_object('kind', wanted.kind), coalesce(gauge.value
 FROM unnest($1::text[]) AS wanted (kind),
 LATERAL (
     SELECT sum(cardinality(items)) AS items, extract(epoch FROM now() - min(created_at)) AS age
-    FROM (SELECT items, created_at FROM outbox WHERE outbox.kind = wanted.kind ORDER BY due_at LIMIT $2) AS first
+    FROM (SELECT items, created_at FROM outbox WHERE outbox.kind = wanted.kind ORDER BY surge, due_at LIMIT $2) AS first
 ) AS waiting,
 LATERAL (VALUES ('work.pending', waiting.items), ('work.age', waiting.age)) AS gauge (name, value)
 WHERE wanted.kind <> 'review'

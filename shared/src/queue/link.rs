@@ -30,8 +30,8 @@ const DELIVERY_LIMIT: i32 = 20;
 /// Under a memory or disk alarm the broker says nothing at all.
 const BROKER_TIMEOUT: Duration = Duration::from_secs(10);
 const HEARTBEAT_SECONDS: u16 = 15;
-/// Enough small messages to fill a transaction's batch.
-const PREFETCH: u16 = 256;
+/// A message can be a whole batch. More than this would keep a backlog from the pods that are added to drain it.
+const PREFETCH: u16 = 32;
 /// A link that lasted this long was healthy, so the waits between reconnections start over.
 const HEALTHY_AFTER: Duration = Duration::from_secs(5);
 
@@ -113,7 +113,7 @@ impl Link {
         let (channel, exchange) = (&self.channel, DEAD_LETTER_EXCHANGE);
         let durable = ExchangeDeclareOptions { durable: true, ..Default::default() };
         channel.exchange_declare(exchange.into(), ExchangeKind::Fanout, durable, FieldTable::default()).await?;
-        for queue in [Queue::DeadLettered, Queue::Worker, Queue::Fulfilment] {
+        for queue in [Queue::DeadLettered, Queue::Worker, Queue::Surge, Queue::Fulfilment] {
             self.depth(queue).await?;
         }
         let dead = Queue::DeadLettered.name().into();
@@ -190,7 +190,7 @@ fn causes(tickets: &[Ticket]) -> impl Iterator<Item = &TraceParent> {
 fn pack(tickets: &[Ticket]) -> Vec<(Queue, Message)> {
     let mut messages: Vec<(Queue, Message)> = Vec::new();
     for ticket in tickets {
-        let queue = ticket.kind.queue();
+        let queue = ticket.kind.queue(ticket.surge);
         match messages.iter_mut().rfind(|(to, _)| *to == queue) {
             Some((_, message)) if message.weight + ticket.weight <= MAX_WEIGHT => {
                 message.batches.push(ticket.id);

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use self::{
     consumer::{Handler, consume, drain_dead_lettered},
     link::Broker,
-    outbox::{Ticket, Work, enqueue, enqueue_after, enqueue_weighed},
+    outbox::{Ticket, Work, enqueue, enqueue_after, enqueue_events},
     publisher::{Publisher, Publishing},
     relay::relay,
 };
@@ -44,6 +44,8 @@ words! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Queue {
     Worker,
+    /// The worker's too, for callbacks of a merchant that is sending a flood.
+    Surge,
     Fulfilment,
     /// What RabbitMQ itself gave up delivering.
     DeadLettered,
@@ -53,6 +55,7 @@ impl Queue {
     fn name(self) -> &'static str {
         match self {
             Self::Worker => "paidonce.worker",
+            Self::Surge => "paidonce.worker.surge",
             Self::Fulfilment => "paidonce.fulfilment",
             Self::DeadLettered => "paidonce.dead",
         }
@@ -60,8 +63,9 @@ impl Queue {
 }
 
 impl WorkKind {
-    fn queue(self) -> Queue {
+    fn queue(self, surge: bool) -> Queue {
         match self {
+            Self::Event if surge => Queue::Surge,
             Self::Event | Self::Attempt | Self::Payment | Self::Review => Queue::Worker,
             Self::Fulfilment => Queue::Fulfilment,
         }

@@ -17,6 +17,7 @@ use crate::{
 pub struct Ticket {
     pub(super) id: i64,
     pub(super) kind: WorkKind,
+    pub(super) surge: bool,
     pub(super) weight: i32,
     pub(super) trace: Option<TraceParent>,
 }
@@ -24,6 +25,7 @@ pub struct Ticket {
 #[derive(sqlx::FromRow)]
 struct Batch {
     kind: WorkKind,
+    surge: bool,
     items: Vec<i64>,
     weight: i32,
     tries: i32,
@@ -82,9 +84,13 @@ impl Work {
 }
 
 impl Batch {
+    fn new(kind: WorkKind, items: Vec<i64>, weight: i32) -> Self {
+        Self { kind, surge: false, items, weight, tries: 0, trace: TraceParent::current() }
+    }
+
     async fn add(&self, tx: &mut PgConnection, due_in: Duration) -> sqlx::Result<Ticket> {
         let query = sqlx::query_as(sql!("add_to_outbox")).bind(self.kind).bind(&self.items).bind(self.weight);
-        query.bind(self.tries).bind(due_in.as_secs_f64()).bind(&self.trace).fetch_one(tx).await
+        query.bind(self.tries).bind(due_in.as_secs_f64()).bind(&self.trace).bind(self.surge).fetch_one(tx).await
     }
 
     async fn retry_each(&self, tx: &mut PgConnection, timing: &Timing, cause: Cause, error: &str) -> sqlx::Result<()> {
@@ -93,9 +99,9 @@ impl Batch {
             match timing.retry_after.jittered(self.tries) {
                 // At full weight it shares a transaction with nothing, so its next failure costs no other item.
                 Some(wait) => {
-                    _ = Self { kind, items: vec![item], weight: MAX_WEIGHT, tries, trace: self.trace.clone() }
-                        .add(tx, wait)
-                        .await?
+                    let alone =
+                        Self { items: vec![item], weight: MAX_WEIGHT, tries, trace: self.trace.clone(), ..*self };
+                    alone.add(tx, wait).await?;
                 }
                 None => {
                     let letter = DeadLetter { kind: kind.into(), item, cause, error: error.into(), tries };
@@ -126,26 +132,21 @@ pub async fn enqueue_after(
 ) -> sqlx::Result<Vec<Ticket>> {
     let mut tickets = Vec::new();
     for items in items.chunks(MAX_WEIGHT as usize) {
-        let batch =
-            Batch { kind, items: items.to_vec(), weight: items.len() as i32, tries: 0, trace: TraceParent::current() };
-        tickets.push(batch.add(tx, wait).await?);
+        tickets.push(Batch::new(kind, items.to_vec(), items.len() as i32).add(tx, wait).await?);
     }
     Ok(tickets)
 }
 
-/// As [`enqueue`], for one batch whose items carry text.
-pub async fn enqueue_weighed(
+/// As [`enqueue`], for one batch of callbacks.
+pub async fn enqueue_events(
     tx: &mut PgConnection,
     timing: &Timing,
-    kind: WorkKind,
-    items: Vec<i64>,
+    events: Vec<i64>,
     weight: i32,
+    surge: bool,
 ) -> sqlx::Result<Option<Ticket>> {
-    if items.is_empty() {
+    if events.is_empty() {
         return Ok(None);
     }
-    Batch { kind, items, weight, tries: 0, trace: TraceParent::current() }
-        .add(tx, timing.republish_after)
-        .await
-        .map(Some)
+    Batch { surge, ..Batch::new(WorkKind::Event, events, weight) }.add(tx, timing.republish_after).await.map(Some)
 }

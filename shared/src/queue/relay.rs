@@ -30,24 +30,24 @@ pub async fn relay(context: &Context) {
 
 /// Tells whether more may be overdue already.
 async fn publish_overdue(context: &Context, link: &Link) -> anyhow::Result<bool> {
-    let kinds: Vec<WorkKind> = transact_patiently(|| async {
+    let kinds: Vec<(WorkKind, bool)> = transact_patiently(|| async {
         let mut tx = context.db.begin().await?;
-        Ok(sqlx::query_scalar(sql!("overdue_kinds")).bind(WorkKind::VARIANTS).fetch_all(&mut *tx).await?)
+        Ok(sqlx::query_as(sql!("overdue_kinds")).bind(WorkKind::VARIANTS).fetch_all(&mut *tx).await?)
     })
     .await?;
     let mut shallow = Vec::new();
-    for kind in kinds {
-        if link.depth(kind.queue()).await? < DEEP {
-            shallow.push(kind);
+    for (kind, surge) in kinds {
+        if link.depth(kind.queue(surge)).await? < DEEP {
+            shallow.push((kind, surge));
         }
     }
     let mut more = false;
-    for kind in shallow {
+    for (kind, surge) in shallow {
         let tickets: Vec<Ticket> = transact_patiently(|| async {
             let mut tx = context.db.begin().await?;
             let wait = context.config.timing.republish_after.as_secs_f64();
             let query = sqlx::query_as(sql!("postpone_overdue")).bind(kind).bind(wait).bind(BATCHES_PER_ROUND);
-            let tickets = query.fetch_all(&mut *tx).await?;
+            let tickets = query.bind(surge).fetch_all(&mut *tx).await?;
             tx.commit().await?;
             Ok(tickets)
         })
