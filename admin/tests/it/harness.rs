@@ -42,9 +42,12 @@ pub fn plan() -> Plan {
 
 /// Starts the plan on the shared servers, with a database and a vhost of its own.
 pub async fn start(plan: Plan) -> Scene {
+    start_on(servers().await, plan).await
+}
+
+pub async fn servers() -> &'static Arc<Servers> {
     static SERVERS: OnceCell<Arc<Servers>> = OnceCell::const_new();
-    let start = async || Servers::temporary().await.map(Arc::new);
-    start_on(SERVERS.get_or_try_init(start).await.unwrap(), plan).await
+    SERVERS.get_or_try_init(async || Servers::temporary().await.map(Arc::new)).await.unwrap()
 }
 
 /// For the few tests that crash a server, and so bring their own.

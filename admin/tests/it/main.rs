@@ -2,6 +2,7 @@
 //! one pair of servers.
 
 mod api;
+mod bench;
 mod commands;
 mod dev;
 mod examples;

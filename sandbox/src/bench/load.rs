@@ -58,6 +58,10 @@ impl Latencies {
         Self(each)
     }
 
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
     /// The least time within which this share of them ended.
     pub fn percentile(&self, percent: usize) -> Duration {
         self.0.get((self.0.len() * percent).div_ceil(100).saturating_sub(1)).copied().unwrap_or_default()

@@ -3,15 +3,23 @@
 //! A scenario is an `async fn(&Bench) -> Result<Figures>`. It checks its records before it returns, so a run that
 //! books or fulfils wrongly has no figure.
 
+mod destination;
+mod dirty;
 mod figures;
+mod history;
+mod latency;
 pub mod load;
+mod outside;
+mod parcels;
+mod peer;
 mod pipeline;
+mod pods;
 mod rig;
 mod statements;
 mod tally;
 pub mod traffic;
 pub mod usage;
-pub mod wire;
+mod wire;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
@@ -20,6 +28,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::Serialize;
 use serde_json::json;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
@@ -35,15 +44,36 @@ use crate::stage::Plan;
 /// Bounds every wait. At the usual sizes, a phase that takes this long is stuck.
 const LONGEST_PHASE: Duration = Duration::from_mins(10);
 
+/// The load, the destination and the proxies of `pods` together need more than the usual 1,024.
+const OPEN_FILES: u64 = 8192;
+
 /// They run in this order, so that each comes after those that it is compared with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Scenario {
+    /// @supabase/stripe-sync-engine, which the others are then compared with; needs Node.js 26
+    Peer,
     /// Orders, attempts, callbacks to entitlements, repeats, ingest alone, memory and storage
     Pipeline,
+    /// Start-up, idle processor time, and a lone callback to its entitlement
+    Latency,
+    /// Callbacks to parcels delivered over HTTP
+    Parcels,
+    /// 50 merchants and every signed provider, with repeats, mismatches and unreadable callbacks
+    Dirty,
     /// Callbacks to entitlements, with 5 ms added to each commit
     SlowCommit,
+    /// 1, 2, 4 and 8 workers and fulfilment processes, far from the database and the destination
+    Pods,
+    /// `paidonce reconcile`, over payments that had no callback
+    Sweep,
+    /// Lookups, payouts and refunds
+    Outgoing,
+    /// Callbacks to entitlements, with `--stored` payments already there
+    History,
+    /// Orders, balances, exceptions, audit, export and prune, with `--stored` payments already there
+    Reads,
 }
 
 #[derive(Clone, Debug)]
@@ -73,6 +103,9 @@ pub struct Outcome {
 
 /// Starts private servers and runs the scenarios, telling each outcome as soon as it is known.
 pub async fn run(options: &Options, mut tell: impl FnMut(Outcome) -> Result<()>) -> Result<()> {
+    let files = getrlimit(Resource::Nofile);
+    let wanted = files.maximum.map_or(OPEN_FILES, |most| most.min(OPEN_FILES));
+    setrlimit(Resource::Nofile, Rlimit { current: files.current.map(|now| now.max(wanted)), ..files })?;
     let servers = Servers::temporary().await?;
     let counts_statements = statements::tune(&servers.postgres).await?;
     ensure!(counts_statements || !options.statements, "--statements needs PostgreSQL's extension pg_stat_statements");
@@ -91,6 +124,8 @@ pub struct Bench<'a> {
     current: Cell<(Scenario, usize)>,
     peer: Cell<Option<Peer>>,
     clean_rate: Cell<Option<f64>>,
+    /// Zero until the stored history is seeded.
+    sold_in_history: Cell<usize>,
     statements: RefCell<Vec<Statement>>,
 }
 
@@ -109,6 +144,7 @@ impl<'a> Bench<'a> {
             current,
             peer: Cell::default(),
             clean_rate: Cell::default(),
+            sold_in_history: Cell::default(),
             statements: RefCell::default(),
         }
     }
@@ -116,8 +152,17 @@ impl<'a> Bench<'a> {
     pub async fn measure(&self, scenario: Scenario) -> Outcome {
         self.current.set((scenario, 0));
         let measured = match scenario {
+            Scenario::Peer => peer::run(self).await,
             Scenario::Pipeline => pipeline::run(self).await,
+            Scenario::Latency => latency::run(self).await,
+            Scenario::Parcels => parcels::run(self).await,
+            Scenario::Dirty => dirty::run(self).await,
             Scenario::SlowCommit => pipeline::with_slow_commits(self).await,
+            Scenario::Pods => pods::run(self).await,
+            Scenario::Sweep => outside::sweep(self).await,
+            Scenario::Outgoing => outside::outgoing(self).await,
+            Scenario::History => history::run(self).await,
+            Scenario::Reads => history::reads(self).await,
         };
         let statements = self.statements.take();
         match measured {

@@ -7,10 +7,10 @@ use serde_json::json;
 
 use super::load::{self, Request};
 use super::traffic::{self, CURRENCY, Item, MERCHANT, PRICE, STRIPE};
-use super::{Bench, Figures, Rig, Tally, Unit, usage};
+use super::{Bench, Figures, Rig, Tally, Unit};
 use crate::stage::Role;
 
-pub const CHAIN: &str = "callback to entitlement";
+const CHAIN: &str = "callback to entitlement";
 
 /// About what a commit takes with a standby in another zone, or on a slow disk.
 const SLOW_COMMIT: Duration = Duration::from_millis(5);
@@ -18,7 +18,7 @@ const SLOW_COMMIT: Duration = Duration::from_millis(5);
 pub async fn run(bench: &Bench<'_>) -> Result<Figures> {
     let (count, mut figures) = (bench.payments(), Figures::default());
     let rig = Rig::start(bench, bench.plan()).await?;
-    let at_first = Cost::so_far(&rig).await?;
+    let (stored_at_first, logged_at_first) = bytes_written(&rig).await?;
 
     let order = json!({"amount": PRICE, "currency": CURRENCY, "items": Item::Entitlement.list()}).to_string();
     let attempt = |name: &str| json!({"order": name, "account": STRIPE}).to_string();
@@ -31,22 +31,17 @@ pub async fn run(bench: &Bench<'_>) -> Result<Figures> {
         figures.rate(name, count, flow.answers.took).against_the_peer(bench.peer_rate());
     }
 
-    let (callbacks, before) = (rig.payments(0..count), Cost::so_far(&rig).await?);
+    let (callbacks, before) = (rig.payments(0..count), rig.processor_times().await);
     let flow = rig.flow(CHAIN, Role::Ingest, &callbacks).await?;
-    let after = Cost::so_far(&rig).await?;
     figures.rate("answers, all roles running", count, flow.answers.took).against_the_peer(bench.peer_rate());
-    figures.latencies("answer, all roles running", &flow.answers.latencies).against_the_peer(bench.peer_p99());
-    let chain = figures.rate(CHAIN, count, flow.took);
-    chain.against_the_peer(bench.peer_rate());
-    let clean_rate = chain.value;
-    for ((role, before), after) in Role::ALL.iter().zip(before.processor).zip(after.processor) {
-        if let Some((before, after)) = before.zip(after).filter(|_| *role != Role::Admin) {
-            let each = (after - before).as_secs_f64() * 1e6 / count as f64;
-            figures.add(format!("processor time of {} per callback", role.name()), each, Unit::Microseconds);
-        }
+    let clean_rate = flow.add_to(&mut figures, CHAIN, bench);
+    for (role, used) in rig.processor_used_since(&before).await.into_iter().filter(|(role, _)| *role != Role::Admin) {
+        let each = used.as_secs_f64() * 1e6 / count as f64;
+        figures.add(format!("processor time of {} per callback", role.name()), each, Unit::Microseconds);
     }
-    figures.add("stored per payment", (after.stored - at_first.stored) / count as f64, Unit::Bytes);
-    figures.add("write-ahead log per payment", (after.logged - at_first.logged) / count as f64, Unit::Bytes);
+    let (stored, logged) = bytes_written(&rig).await?;
+    figures.add("stored per payment", (stored - stored_at_first) / count as f64, Unit::Bytes);
+    figures.add("write-ahead log per payment", (logged - logged_at_first) / count as f64, Unit::Bytes);
 
     let repeats = rig.flow("repeats", Role::Ingest, &callbacks).await?;
     figures.rate("repeats of those callbacks", count, repeats.took).against_the_peer(bench.peer_rate());
@@ -75,10 +70,7 @@ pub async fn chain(bench: &Bench<'_>, rig: &Rig<'_>, figures: &mut Figures) -> R
     let count = bench.payments();
     rig.seed(0..count, STRIPE, Item::Entitlement).await?;
     let flow = rig.flow(CHAIN, Role::Ingest, &rig.payments(0..count)).await?;
-    figures.latencies("answer", &flow.answers.latencies).against_the_peer(bench.peer_p99());
-    let chain = figures.rate(CHAIN, count, flow.took);
-    chain.against_the_peer(bench.peer_rate());
-    Ok(chain.value)
+    Ok(flow.add_to(figures, CHAIN, bench))
 }
 
 /// Adds `rate` as a share of the rate on clean traffic and an empty database, which is measured once in a run.
@@ -111,22 +103,8 @@ pub async fn with_slow_commits(bench: &Bench<'_>) -> Result<Figures> {
     Ok(figures)
 }
 
-struct Cost {
-    /// In the order of [`Role::ALL`].
-    processor: Vec<Option<Duration>>,
-    /// Bytes of tables and indexes, and of the write-ahead log.
-    stored: f64,
-    logged: f64,
-}
-
-impl Cost {
-    async fn so_far(rig: &Rig<'_>) -> Result<Self> {
-        let mut processor = Vec::new();
-        for role in Role::ALL {
-            processor.push(rig.node(role).id().await.and_then(usage::processor_time));
-        }
-        let sizes = "SELECT pg_database_size(current_database())::float8, (pg_current_wal_lsn() - '0/0')::float8";
-        let (stored, logged) = sqlx::query_as(sizes).fetch_one(&rig.database).await?;
-        Ok(Self { processor, stored, logged })
-    }
+/// The size of the tables and indexes, and the position of the write-ahead log.
+async fn bytes_written(rig: &Rig<'_>) -> Result<(f64, f64)> {
+    let sizes = "SELECT pg_database_size(current_database())::float8, (pg_current_wal_lsn() - '0/0')::float8";
+    Ok(sqlx::query_as(sizes).fetch_one(&rig.database).await?)
 }

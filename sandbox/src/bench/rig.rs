@@ -1,5 +1,6 @@
 //! A stage to measure on: orders seeded in bulk, phases that are timed, and a check of the records at the end.
 
+use std::collections::BTreeMap;
 use std::ops::{Deref, Range};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
@@ -11,6 +12,7 @@ use sqlx::AssertSqlSafe;
 use super::load::{self, Request, Sent};
 use super::traffic::{self, CURRENCY, Item, MERCHANT, PRICE, STRIPE};
 use super::{Bench, Figures, LONGEST_PHASE, Tally, statements, usage};
+use crate::loopback;
 use crate::stage::{Node, Plan, Role, Stage};
 
 /// Adds at most this to a time that is measured, and costs the database next to nothing.
@@ -37,6 +39,16 @@ pub struct Flow {
     pub took: Duration,
 }
 
+impl Flow {
+    /// Adds the answers' times and the rate of the whole, and returns that rate.
+    pub fn add_to(&self, figures: &mut Figures, name: &str, bench: &Bench) -> f64 {
+        figures.latencies("answer", &self.answers.latencies).against_the_peer(bench.peer_p99());
+        let whole = figures.rate(name, self.answers.latencies.count(), self.took);
+        whole.against_the_peer(bench.peer_rate());
+        whole.value
+    }
+}
+
 impl<'a> Rig<'a> {
     pub async fn start(bench: &'a Bench<'a>, plan: Plan) -> Result<Self> {
         let rig = Self::prepare(bench, plan).await?;
@@ -50,10 +62,22 @@ impl<'a> Rig<'a> {
         Ok(Self { stage: Stage::prepare(bench.servers, plan).await?, bench, name })
     }
 
-    /// Starts those that are stopped, and waits until they have nothing to do.
+    /// Starts those that are stopped, and waits until they are ready and have nothing to do.
     pub async fn start_nodes(&self, nodes: impl IntoIterator<Item = &Node>) -> Result<()> {
-        try_join_all(nodes.into_iter().map(Node::start)).await?;
+        try_join_all(nodes.into_iter().map(|node| self.start_node(node))).await?;
         self.idle().await
+    }
+
+    /// Tells how long it took to become ready.
+    pub async fn start_node(&self, node: &Node) -> Result<Duration> {
+        let (http, url) = (loopback::client()?, format!("{}/readyz", node.ops_url()));
+        let began = Instant::now();
+        let becoming_ready = async {
+            self.until(async || Ok(http.get(&url).send().await.is_ok_and(|answer| answer.status().is_success())))
+                .await?;
+            Ok(began.elapsed())
+        };
+        Ok(tokio::try_join!(node.start(), becoming_ready)?.1)
     }
 
     /// Seeds these orders of [`MERCHANT`], to be paid through the account of that name.
@@ -135,6 +159,20 @@ impl<'a> Rig<'a> {
             figures
                 .memory(format!("peak memory of {}", node.role.name()), node.id().await.and_then(usage::peak_memory));
         }
+    }
+
+    /// What the first process of each role has used so far.
+    pub async fn processor_times(&self) -> BTreeMap<Role, Duration> {
+        let mut times = BTreeMap::new();
+        for role in Role::ALL {
+            times.extend(self.node(role).id().await.and_then(usage::processor_time).map(|time| (role, time)));
+        }
+        times
+    }
+
+    pub async fn processor_used_since(&self, before: &BTreeMap<Role, Duration>) -> Vec<(Role, Duration)> {
+        let now = self.processor_times().await;
+        now.into_iter().filter_map(|(role, time)| Some((role, time - *before.get(&role)?))).collect()
     }
 
     /// Fails unless the records add up to `expected`.

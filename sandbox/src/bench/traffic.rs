@@ -54,9 +54,8 @@ pub fn stripe_payment(account: &Account, name: &str, amount: i64) -> Callback {
 /// A `payment_intent.succeeded` with all of its fields, about 1.5 kB, where the simulated Stripe sends only those read.
 pub fn stripe_event(name: &str, amount: i64) -> String {
     static TEMPLATE: LazyLock<String> = LazyLock::new(|| {
-        let now = OffsetDateTime::now_utc().unix_timestamp();
         let mut intent = json!({
-            "id": "pi_NAME", "object": "payment_intent", "created": now, "livemode": true, "status": "succeeded",
+            "id": "pi_NAME", "object": "payment_intent", "created": "NOW", "livemode": true, "status": "succeeded",
             "amount": "AMOUNT", "amount_received": "AMOUNT", "amount_capturable": 0, "amount_details": {"tip": {}},
             "currency": CURRENCY.to_lowercase(), "metadata": {"reference": "NAME"}, "receipt_email": PAYER_EMAIL,
             "description": "Bookkeeping for traders, online course", "client_secret": "pi_NAME_secret_sandbox",
@@ -69,11 +68,12 @@ pub fn stripe_event(name: &str, amount: i64) -> String {
             application application_fee_amount on_behalf_of transfer_data transfer_group";
         unset.split_whitespace().for_each(|field| intent[field] = Value::Null);
         let event = json!({
-            "id": "evt_NAME", "object": "event", "type": "payment_intent.succeeded", "created": now, "livemode": true,
+            "id": "evt_NAME", "object": "event", "type": "payment_intent.succeeded", "created": "NOW", "livemode": true,
             "api_version": "2026-07-29.dahlia", "pending_webhooks": 1, "data": {"object": intent},
             "request": {"id": "req_NAME", "idempotency_key": "NAME"},
         });
         event.to_string()
     });
-    TEMPLATE.replace("\"AMOUNT\"", &amount.to_string()).replace("NAME", name)
+    let now = OffsetDateTime::now_utc().unix_timestamp().to_string();
+    TEMPLATE.replace("\"NOW\"", &now).replace("\"AMOUNT\"", &amount.to_string()).replace("NAME", name)
 }
