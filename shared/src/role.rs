@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     config::Config,
-    db::{Database, describe, until_it_returns},
+    db::{Database, Trouble, describe, transact, until_it_returns},
     ops::{Ops, Phase, Readiness},
     queue::Broker,
     schema, server,
@@ -36,16 +36,19 @@ impl Context {
     pub async fn ready(&self) -> anyhow::Result<()> {
         let is_refusal = |error: &anyhow::Error| {
             let code = error.downcast_ref().and_then(sqlx::Error::as_database_error).and_then(|refusal| refusal.code());
-            code.is_some_and(|code| code.starts_with("28") || code.starts_with("3D"))
+            code.is_some_and(|code| ["28", "3D", "42"].iter().any(|class| code.starts_with(class)))
         };
-        let connecting = (|| self.db.connect())
+        // The database may go away at any step, not only before the first.
+        let start = || async {
+            let mut connection = self.db.connect().await?;
+            schema::check(&mut connection).await?;
+            schema::register_merchants(&mut connection, &self.config).await
+        };
+        let starting = (|| transact(start))
             .retry(until_it_returns())
-            .when(|error| !is_refusal(error))
+            .when(|error| Trouble::of(error) == Trouble::Outage && !is_refusal(error))
             .notify(|error, _| tracing::warn!(error = describe(error), "waiting for the database"));
-        let connected = self.shutdown.run_until_cancelled(connecting).await;
-        let mut connection = connected.context("stopped before the database answered")??;
-        schema::check(&mut connection).await?;
-        schema::register_merchants(&mut connection, &self.config).await
+        self.shutdown.run_until_cancelled(starting).await.context("stopped before the database answered")?
     }
 
     /// Answers requests until shutdown. The role counts as ready from here on.

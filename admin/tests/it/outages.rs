@@ -109,6 +109,22 @@ async fn an_outage_of_the_database_uses_up_no_tries() {
 }
 
 #[tokio::test]
+async fn a_role_that_loses_the_database_while_it_starts_carries_on() {
+    let scene = start(plan().proxied()).await;
+    for node in scene.nodes() {
+        node.kill().await;
+        let trap = node.proxies().database.arm(Moment::AfterCommit("merchants".to_owned()), Strike::Cut);
+        node.start().await.unwrap();
+        trap.sprung().await.unwrap();
+    }
+
+    scene.open("o-1").await;
+    scene.pay("o-1").await;
+    scene.expect(Books::sold(1)).await;
+    scene.finish().await;
+}
+
+#[tokio::test]
 async fn a_worker_killed_around_its_commit_credits_once() {
     let scene = start(plan().proxied()).await;
     let worker = scene.node(Role::Worker);
