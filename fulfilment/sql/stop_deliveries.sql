@@ -8,10 +8,13 @@ recalled AS (
     RETURNING subject
 ),
 stopped AS (
-    UPDATE deliveries SET state = 'cancelled'
+    UPDATE deliveries SET state = CASE WHEN in_doubt THEN 'uncertain' ELSE 'cancelled' END, in_doubt = false
     WHERE id = ANY (ARRAY(SELECT id FROM unsent))
         AND (state = 'dead' OR (state = 'pending' AND 'delivery:' || id IN (SELECT subject FROM recalled)))
-    RETURNING id
+    RETURNING id, state, merchant, destination, order_id
+),
+withdrawn AS (
+    UPDATE dead_letters SET state = 'discarded', closed_at = now()
+    WHERE item = ANY (ARRAY(SELECT id FROM stopped)) AND kind = 'delivery' AND state = 'open'
 )
-UPDATE dead_letters SET state = 'discarded', closed_at = now()
-WHERE item = ANY (ARRAY(SELECT id FROM stopped)) AND kind = 'delivery' AND state = 'open'
+SELECT id, merchant, destination, (SELECT name FROM orders WHERE id = order_id) FROM stopped WHERE state = 'uncertain'

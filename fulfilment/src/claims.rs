@@ -1,14 +1,17 @@
 //! Brings an order's fulfilments into line with its state. It reads the state afresh,
 //! so a message that is repeated, late or out of order does no harm.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use paidonce_shared::{
+    config::Config,
     db::column,
     names::fulfilment_key,
     queue::{Handler, Work, WorkKind},
     records::{
+        Subject, SubjectKind,
         deliveries::{self, NewDelivery},
+        exceptions::{self, Exception, ExceptionKind},
         orders::{Item, ItemKind, OrderState},
     },
     sql,
@@ -20,6 +23,7 @@ use sqlx::PgConnection;
 use tokio::sync::Notify;
 
 pub struct Claims {
+    pub config: Arc<Config>,
     pub deliveries_added: Notify,
 }
 
@@ -51,7 +55,7 @@ impl Handler for Claims {
                 OrderState::Open | OrderState::Refunding | OrderState::Cancelled => {}
             }
         }
-        stop(tx, &refunded).await?;
+        stop(tx, &self.config, &refunded).await?;
         claim(tx, &items).await?;
         Ok(items.iter().any(|(_, item)| item.destination.is_some()))
     }
@@ -106,11 +110,31 @@ fn delivery(order: &Order, item: &Item, destination: &str) -> serde_json::Result
     })
 }
 
-/// Cancels what has not shipped of those orders that are refunded in full.
-pub async fn stop(tx: &mut PgConnection, orders: &[i64]) -> sqlx::Result<()> {
-    if !orders.is_empty() {
-        let refunded = lock(tx, orders, OrderState::Refunded).await?;
-        sqlx::query(sql!("stop_deliveries")).bind(refunded).execute(tx).await?;
+/// Cancels what has not shipped of those orders that are refunded in full. What may have shipped goes to a person.
+pub async fn stop(tx: &mut PgConnection, config: &Config, orders: &[i64]) -> anyhow::Result<()> {
+    if orders.is_empty() {
+        return Ok(());
+    }
+    let refunded = lock(tx, orders, OrderState::Refunded).await?;
+    let in_doubt: Vec<(i64, String, String, String)> =
+        sqlx::query_as(sql!("stop_deliveries")).bind(refunded).fetch_all(&mut *tx).await?;
+    let uncertain = column(&in_doubt, |(id, merchant, destination, order)| Exception {
+        merchant: merchant.clone(),
+        kind: ExceptionKind::DeliveryUncertain,
+        subject: Subject::new(SubjectKind::Delivery, id),
+        reference: Some(order.clone()),
+        money: None,
+        detail: format!(
+            "{destination} may have acted on an earlier try. The order is refunded, so nothing more is sent."
+        ),
+    });
+    exceptions::open(tx, config, &uncertain).await
+}
+
+/// Remembers that a try of each of these deliveries may have been acted on.
+pub async fn doubt(tx: &mut PgConnection, deliveries: &[i64]) -> sqlx::Result<()> {
+    if !deliveries.is_empty() {
+        sqlx::query(sql!("doubt_deliveries")).bind(deliveries).execute(tx).await?;
     }
     Ok(())
 }

@@ -78,12 +78,13 @@ impl Caller for Courier {
         let ids = calls.iter().map(|call| call.subject.id()).collect::<anyhow::Result<Vec<_>>>()?;
         let rows: Vec<Delivery> = sqlx::query_as(sql!("read_deliveries")).bind(&ids).fetch_all(&mut *tx).await?;
         let mut rows: HashMap<i64, Delivery> = rows.into_iter().map(|row| (row.id, row)).collect();
-        let (mut jobs, mut unsent, mut refunded) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut jobs, mut unsent, mut refunded, mut in_doubt) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (call, id) in calls.into_iter().zip(ids) {
             let Some(delivery) = rows.remove(&id).filter(|delivery| delivery.state == DeliveryState::Pending) else {
                 unsent.push((call, Next::Done));
                 continue;
             };
+            in_doubt.extend((call.interrupted && self.is_idempotent(&call.lane)).then_some(id));
             let is_held = matches!(delivery.order_state, Some(OrderState::Refunding | OrderState::Refunded));
             if is_held && !self.may_have_shipped(&call) {
                 refunded.extend(delivery.order_id.filter(|_| delivery.order_state == Some(OrderState::Refunded)));
@@ -93,7 +94,8 @@ impl Caller for Courier {
             }
         }
         calls::release(tx, &column(&unsent, |(call, next)| (call, *next))).await?;
-        claims::stop(tx, &refunded).await?;
+        claims::doubt(tx, &in_doubt).await?;
+        claims::stop(tx, &self.config, &refunded).await?;
         Ok(jobs)
     }
 
@@ -115,7 +117,8 @@ impl Caller for Courier {
             trace::fail(|| said.clone());
         }
         let reference = delivery.order_name.unwrap_or(delivery.key);
-        let receipt = Arc::new(Receipt { call, delivery: delivery.id, reference, state, next, said });
+        let receipt =
+            Arc::new(Receipt { call, delivery: delivery.id, reference, outcome: answer.outcome, state, next, said });
         // The answer is the only proof of what happened, so it is kept until the database takes it.
         Ok((|| self.receipts.submit(receipt.clone())).retry(until_it_returns()).await?)
     }

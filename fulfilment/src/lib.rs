@@ -25,7 +25,7 @@ pub async fn run(context: Context) -> anyhow::Result<()> {
     context.ready().await?;
     let receipts = Batcher::start(Receipts { context: context.clone() });
     let courier = Arc::new(Courier { config: context.config.clone(), destinations, receipts });
-    let claims = Claims { deliveries_added: Notify::new() };
+    let claims = Claims { config: context.config.clone(), deliveries_added: Notify::new() };
     tokio::join!(consume(&context, Queue::Fulfilment, &claims), dispatch(&context, courier, &claims.deliveries_added));
     Ok(())
 }

@@ -16,11 +16,14 @@ use paidonce_shared::{
     sql,
 };
 
+use crate::{claims, outcome::Outcome};
+
 pub struct Receipt {
     pub call: Call,
     pub delivery: i64,
     /// The order, or a notification's key.
     pub reference: String,
+    pub outcome: Outcome,
     pub state: DeliveryState,
     pub next: Next,
     pub said: String,
@@ -51,6 +54,8 @@ impl Writer for Receipts {
             .fetch_all(&mut *tx)
             .await?;
         let changed: HashSet<i64> = changed.into_iter().collect();
+        let unknown = receipts.iter().filter(|receipt| receipt.outcome == Outcome::Unknown);
+        claims::doubt(&mut tx, &Vec::from_iter(unknown.map(|receipt| receipt.delivery))).await?;
 
         let (mut lines, mut uncertain, mut dead, mut late) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for receipt in receipts.into_iter().filter(|receipt| changed.contains(&receipt.delivery)) {

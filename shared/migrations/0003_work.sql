@@ -57,6 +57,8 @@ CREATE TABLE deliveries (
     key text COLLATE "C" NOT NULL UNIQUE,
     state text NOT NULL DEFAULT 'pending' CHECK (state IN ('pending', 'done', 'uncertain', 'dead', 'cancelled')),
     last_tried_at timestamptz,
+    -- An earlier try may have been acted on, and no person has been told: so it cannot simply be cancelled.
+    in_doubt boolean NOT NULL DEFAULT false,
     last_answer text,
     body text
 ) WITH (fillfactor = 80);

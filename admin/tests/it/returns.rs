@@ -76,6 +76,30 @@ async fn an_undelivered_parcel_waits_while_a_full_refund_is_pending_and_stops_on
 }
 
 #[tokio::test]
+async fn a_parcel_that_may_have_left_is_not_shown_as_cancelled_by_a_refund() {
+    // The answer is lost to a proxy's 503, or to a crash of ours. Later tries are plainly refused.
+    for first_reply in [Reply::ActThenFail(503), Reply::ActThenHang] {
+        let plan = plan().set("timing.retry_after", vec!["100ms"; 600]).set("timing.delivery_timeout", "3s");
+        let (scene, stripe) = start_at_stripe(plan).await;
+        scene.warehouse().reply(Reply::Refuse(429));
+        scene.warehouse().reply_once(first_reply);
+        let paid = pay_at(&stripe, full_price("o-1")).await;
+        becomes("parcels", async || scene.warehouse().count(), 1).await;
+        if first_reply == Reply::ActThenHang {
+            scene.node(Role::Fulfilment).restart().await.unwrap();
+        }
+
+        for event in refund(&stripe, paid.id, PRICE) {
+            stripe.deliver(&event).await.unwrap();
+        }
+
+        scene.expect(Books::sold(1).with_exception("delivery_uncertain")).await;
+        assert_eq!(each(&scene.order("o-1").await["fulfilments"], "state"), ["uncertain"], "{first_reply:?}");
+        scene.finish().await;
+    }
+}
+
+#[tokio::test]
 async fn a_full_refund_that_arrives_before_its_payment_is_booked_with_it_and_nothing_ships() {
     let (scene, stripe) = start_at_stripe(plan()).await;
     let paid = stripe.pay(full_price("o-1"));
