@@ -2,6 +2,7 @@
 
 pub mod bench;
 pub mod dev;
+pub mod drill;
 pub mod loopback;
 pub mod port;
 pub mod process;

@@ -26,6 +26,11 @@ impl Patience {
         Self { deadline: Instant::now() + limit, pause: FIRST_PAUSE }
     }
 
+    /// Starts the limit again, at the same pace.
+    pub fn renewed(self, limit: Duration) -> Self {
+        Self { deadline: Instant::now() + limit, ..self }
+    }
+
     /// Sleeps a little longer each time. False once the limit has passed.
     pub async fn pause(&mut self) -> bool {
         sleep(self.pause).await;

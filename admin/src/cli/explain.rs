@@ -18,19 +18,21 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments, output: Output) -> anyhow::Result<()> {
     let request = Api::from_env()?.request(Method::GET, &["explain"]).query(&[("q", arguments.query)]);
-    output.report(&send(request).await?.json::<Explanation>().await?, |explanation| {
-        let also: String = explanation.also.iter().map(|finding| format!("\nAlso: {}", said(finding, false))).collect();
-        let rows = explanation.timeline.iter().map(|moment| {
-            let about = moment
-                .about
-                .as_ref()
-                .filter(|_| explanation.orders.len() > 1)
-                .map_or_default(|about| format!("[{about}] "));
-            let by = moment.actor.as_ref().map_or_default(|actor| format!(" (by {actor})"));
-            [when(moment.at), moment.what.clone(), format!("{about}{}{by}", moment.detail)]
-        });
-        format!("{}{also}\n{}", said(&explanation.main, true), table([&explanation.time_zone, "WHAT", "DETAIL"], rows))
-    })
+    output.report(&send(request).await?.json().await?, describe)
+}
+
+pub fn describe(explanation: &Explanation) -> String {
+    let also: String = explanation.also.iter().map(|finding| format!("\nAlso: {}", said(finding, false))).collect();
+    let rows = explanation.timeline.iter().map(|moment| {
+        let about = moment
+            .about
+            .as_ref()
+            .filter(|_| explanation.orders.len() > 1)
+            .map_or_default(|about| format!("[{about}] "));
+        let by = moment.actor.as_ref().map_or_default(|actor| format!(" (by {actor})"));
+        [when(moment.at), moment.what.clone(), format!("{about}{}{by}", moment.detail)]
+    });
+    format!("{}{also}\n{}", said(&explanation.main, true), table([&explanation.time_zone, "WHAT", "DETAIL"], rows))
 }
 
 fn said(finding: &Finding, is_main: bool) -> String {

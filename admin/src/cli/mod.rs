@@ -6,6 +6,7 @@ mod check;
 mod client;
 mod dev;
 mod dlq;
+mod drill;
 mod exceptions;
 mod explain;
 mod init;
@@ -46,6 +47,8 @@ enum Command {
     Dev(dev::Arguments),
     /// Write a commented configuration, with fresh secrets
     Init(init::Arguments),
+    /// Prove on private servers that faults lose and double nothing
+    Drill(drill::Arguments),
     /// Run roles in one process; none named means all
     Serve { roles: Vec<RoleName> },
     /// Bring the database's schema up to date
@@ -103,6 +106,7 @@ pub fn main() -> ExitCode {
     role::run_to_exit(async {
         match command {
             Command::Dev(arguments) => dev::run(arguments).await,
+            Command::Drill(arguments) => drill::run(arguments, output).await,
             Command::Serve { roles } => {
                 let wanted = RoleName::value_variants().iter().filter(|name| roles.is_empty() || roles.contains(name));
                 role::serve(&wanted.map(RoleName::role).collect::<Vec<_>>()).await

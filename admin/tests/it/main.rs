@@ -5,6 +5,7 @@ mod api;
 mod bench;
 mod commands;
 mod dev;
+mod drill;
 mod examples;
 mod fulfilment;
 mod harness;

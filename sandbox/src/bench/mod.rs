@@ -3,6 +3,7 @@
 //! A scenario is an `async fn(&Bench) -> Result<Figures>`. It checks its records before it returns, so a run that
 //! books or fulfils wrongly has no figure.
 
+mod backlog;
 mod destination;
 mod dirty;
 mod figures;
@@ -74,6 +75,10 @@ pub enum Scenario {
     History,
     /// Orders, balances, exceptions, audit, export and prune, with `--stored` payments already there
     Reads,
+    /// Callbacks taken in while RabbitMQ is away, and then drained
+    BrokerAway,
+    /// Callbacks taken in while the workers are away, and then drained
+    WorkersAway,
 }
 
 #[derive(Clone, Debug)]
@@ -163,6 +168,8 @@ impl<'a> Bench<'a> {
             Scenario::Outgoing => outside::outgoing(self).await,
             Scenario::History => history::run(self).await,
             Scenario::Reads => history::reads(self).await,
+            Scenario::BrokerAway => backlog::run(self, backlog::Away::Broker).await,
+            Scenario::WorkersAway => backlog::run(self, backlog::Away::Workers).await,
         };
         let statements = self.statements.take();
         match measured {

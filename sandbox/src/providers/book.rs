@@ -87,6 +87,8 @@ pub struct Book {
     /// Every API request that arrived, whether or not it was carried out.
     pub calls: BTreeMap<Call, usize>,
     pub(super) transfer_fee: i64,
+    /// For the length of one lagging lookup.
+    pub(super) hides_transfers: bool,
     pub(super) unannounced: Vec<Change>,
     dialect: &'static dyn Dialect,
     mode: Mode,
@@ -106,6 +108,7 @@ impl Book {
             settlements: BTreeMap::new(),
             calls: BTreeMap::new(),
             transfer_fee: 0,
+            hides_transfers: false,
             unannounced: Vec::new(),
             dialect,
             mode,
@@ -134,7 +137,7 @@ impl Book {
     }
 
     pub fn transfer_for(&self, reference: &str) -> Option<&Transfer> {
-        self.transfers_by_reference.get(reference).map(|id| &self.transfers[id])
+        self.transfers_by_reference.get(reference).filter(|_| !self.hides_transfers).map(|id| &self.transfers[id])
     }
 
     /// Oldest first.

@@ -41,6 +41,8 @@ pub enum Fault {
     Cut,
     /// The provider's refusal for lack of funds. Nothing is done.
     NoFunds,
+    /// A lookup of a transfer finds nothing, as when the provider's reads are behind its writes.
+    Lag,
     /// The request is carried out at once, and answered after a wait.
     Slow(#[serde(with = "humantime_serde")] Duration),
     /// The request is carried out, and the connection is closed.

@@ -46,13 +46,16 @@ async fn serve(account: Account, request: Request) -> Option<Response> {
         Some(Fault::NoFunds) => return trouble(Trouble::NoFunds(call)),
         Some(Fault::Garbage) => return Some(Html("<html><h1>Back soon</h1>").into_response()),
         Some(Fault::Cut) => return None,
-        Some(Fault::Slow(_) | Fault::LoseAnswer | Fault::ErrorAfterActing) | None => {}
+        Some(Fault::Lag | Fault::Slow(_) | Fault::LoseAnswer | Fault::ErrorAfterActing) | None => {}
     }
 
     let (reply, _) = account.change(|desk| {
         let (_, handler) = route.ok_or_else(|| dialect.trouble(Trouble::NoSuchPath))?;
         dialect.authenticate(desk, &request, call)?;
-        dialect.carry_out(desk, &request, handler, fault == Some(Fault::ErrorAfterActing))
+        desk.book.hides_transfers = (call, fault) == (Call::TransferLookup, Some(Fault::Lag));
+        let answer = dialect.carry_out(desk, &request, handler, fault == Some(Fault::ErrorAfterActing));
+        desk.book.hides_transfers = false;
+        answer
     });
 
     if let Some(gate) = gate {

@@ -68,6 +68,10 @@ pub enum Strike {
 pub struct Trap(oneshot::Receiver<()>);
 
 impl Trap {
+    pub fn has_sprung(&self) -> bool {
+        !self.0.is_empty()
+    }
+
     /// Waits until the trap has struck.
     pub async fn sprung(self) -> Result<()> {
         let sprung = tokio::time::timeout(PATIENCE, self.0).await.context("the trap's moment never came")?;

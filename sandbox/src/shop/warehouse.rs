@@ -60,6 +60,10 @@ impl Call {
     pub fn order(&self) -> &str {
         self.body["data"]["order"].as_str().unwrap_or_default()
     }
+
+    pub fn item(&self) -> &str {
+        self.body["data"]["item"].as_str().unwrap_or_default()
+    }
 }
 
 /// Dropping it closes its port.
@@ -86,6 +90,7 @@ struct Records {
     acted_on: Vec<usize>,
     keys_acted_on: HashSet<String>,
     unanswered: HashMap<String, usize>,
+    mishaps: usize,
 }
 
 impl Warehouse {
@@ -121,6 +126,21 @@ impl Warehouse {
     /// Queues a reply for one call, ahead of the standing one.
     pub fn reply_once(&self, reply: Reply) {
         self.desk.records().next_replies.push_back(reply);
+    }
+
+    /// Drops the queued replies that no call has had yet.
+    pub fn forget_replies(&self) {
+        self.desk.records().next_replies.clear();
+    }
+
+    /// How many calls got any reply but [`Reply::Accept`].
+    pub fn mishaps(&self) -> usize {
+        self.desk.records().mishaps
+    }
+
+    /// Whether it has acted on a call for that order.
+    pub fn has_served(&self, order: &str) -> bool {
+        !self.acted_on(|call| call.order() == order).is_empty()
     }
 
     /// Every call, in the order received, whatever became of it.
@@ -168,6 +188,7 @@ async fn receive(State(desk): State<Arc<Desk>>, headers: HeaderMap, body: Bytes)
 
     let mut standing = desk.standing_reply.subscribe();
     let mut reply = desk.records().next_replies.pop_front().unwrap_or(*standing.borrow());
+    desk.records().mishaps += usize::from(reply != Reply::Accept);
     loop {
         if matches!(reply, Reply::Accept | Reply::ActThenFail(_) | Reply::ActThenHang) {
             desk.act(position, key);

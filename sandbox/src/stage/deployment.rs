@@ -146,6 +146,11 @@ impl Deployment {
         try_join_all(self.nodes.iter().map(Node::check_alive)).await.map(drop)
     }
 
+    /// Of its database and its vhost.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     pub fn nodes(&self) -> &[Node] {
         &self.nodes
     }

@@ -1,0 +1,2 @@
+SELECT key, reference, state, 'return:' || id IN (SELECT subject FROM exceptions WHERE state = 'open') AS seen
+FROM returns WHERE key IS NOT NULL
