@@ -5,6 +5,7 @@ use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use futures_util::future::{join_all, try_join_all};
@@ -19,6 +20,9 @@ use crate::wait::PATIENCE;
 
 /// Inherited variables that could lead a process to a real server or collector.
 const WITHHELD_PREFIXES: [&str; 5] = ["DATABASE_URL", "AMQP_URL", "PAIDONCE_", "PG", "OTEL_"];
+
+/// Some commands start servers of their own, which alone can take a minute on a busy machine.
+const COMMAND_TIMEOUT: Duration = Duration::from_mins(5);
 
 /// Which processes run, and how.
 #[derive(Clone, Debug)]
@@ -79,7 +83,7 @@ impl Output {
     /// Runs a command to its end.
     pub async fn of(mut command: tokio::process::Command) -> Result<Self> {
         let running = command.stdin(Stdio::null()).kill_on_drop(true).output();
-        let output = tokio::time::timeout(PATIENCE, running).await.context("the command did not finish")??;
+        let output = tokio::time::timeout(COMMAND_TIMEOUT, running).await.context("the command did not finish")??;
         Ok(Self {
             status: output.status.code(),
             stdout: String::from_utf8_lossy_owned(output.stdout),
