@@ -35,7 +35,7 @@ pub async fn get_exception(app: State, caller: Caller, Id(id): Id) -> Result<Jso
 
 /// Resolve an exception
 ///
-/// The same action again is answered 200 and does nothing. Another action is then a 409.
+/// The same action again is answered 200 and does nothing. Any other that it no longer takes is a 409.
 #[utoipa::path(post, path = "/v1/exceptions/{id}/resolve", tag = "Triage", params(("id" = i64, Path)),
     request_body = Resolution, responses((status = 200, body = ExceptionView)))]
 pub async fn resolve_exception(

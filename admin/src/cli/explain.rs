@@ -37,7 +37,7 @@ pub fn describe(explanation: &Explanation) -> String {
 
 fn said(finding: &Finding, is_main: bool) -> String {
     let mut text = one_line(&finding.verdict) + "\n";
-    if is_main || finding.standing != Standing::Settled {
+    if is_main || finding.standing != Standing::Concluded {
         text += &format!("Next: {}\n", one_line(&finding.next_step));
     }
     text.extend(finding.exception.map(|id| format!("      paidonce exceptions show {id}\n")));

@@ -72,7 +72,7 @@ fn cause_card(session: &Session, open: &CauseCount) -> Markup {
                 " " (badge(Tone::Bad, grouped(open.count)))
             }
             p { (advice(open.cause)) }
-            p.quiet { "The oldest is from " (session.ago(open.oldest_at)) ". The last error: " (open.last_error) }
+            p.quiet { "The oldest has waited " (session.clock.age(open.oldest_at)) ". The last error: " (open.last_error) }
             (preview_button(session, "cause", open.cause.as_str(), "Preview a replay of all"))
         }
     }

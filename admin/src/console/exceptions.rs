@@ -1,12 +1,13 @@
 //! The queue of exceptions, and the page on which one is decided.
 
 use maud::{Markup, html};
-use paidonce_shared::config::Scope;
 use strum::VariantArray;
 
 use super::{
     Session,
-    parts::{Tone, alert, badge, explained, facts, filters, label, link, money, next_page, reason_field, table, tick},
+    parts::{
+        Tone, alert, badge, explained, facts, filters, label, link, money, next_page, prose, reason_field, table, tick,
+    },
     session::Form,
     story,
 };
@@ -41,7 +42,7 @@ pub async fn list(
             @if let Some(resolution) = &exception.resolution { " " (badge(Tone::Good, resolution)) }
             p.quiet { (exception.detail) }
         };
-        let can_decide = exception.is_open() && session.has(Scope::Triage);
+        let can_decide = !offered(&session, exception).is_empty();
         let reference = explained(exception.reference.as_deref());
         [tick(exception.id, can_decide), what, reference, session.ago(exception.opened_at), money(exception.money())]
     };
@@ -56,10 +57,10 @@ pub async fn list(
         (kind_filters(&kinds, filter))
         form method="post" action=(SECTION) {
             (session.token_field())
-            (table(["", "Exception", "Reference", "Opened", "#Amount"], list.data.iter().map(row), "Nothing here needs a person."))
+            (table(["", "Exception", "Reference", "Opened", "#Amount"], list.data.iter().map(row), "There are no such exceptions."))
             @if !in_bulk.is_empty() {
                 div.bulk {
-                    label { "With " span data-ticked { "those" } " selected"
+                    label { span { "With " span data-ticked { "those" } " selected" }
                         select name="action" required {
                             option value="" { "Choose an action" }
                             @for action in in_bulk { option value=(action) { (label(action)) } }
@@ -116,7 +117,7 @@ pub async fn page(
                 }
             }
             section.card {
-                p.big { (exception.detail) }
+                p.big { (prose(&exception.detail)) }
                 (facts([
                     ("Amount", money(exception.money())),
                     ("Reference", explained(exception.reference.as_deref())),
@@ -124,7 +125,7 @@ pub async fn page(
                     ("Exception", html! { (id) }),
                 ]))
             }
-            @if exception.is_open() { (decision(session, &exception, refused.map(|(_, form)| form))) }
+            @if !exception.actions().is_empty() { (decision(session, &exception, refused.map(|(_, form)| form))) }
             @if let Some(explanation) = &explanation {
                 @if !exception.is_open() { (story::findings(explanation)) }
                 (story::timeline(session, explanation))
@@ -137,8 +138,8 @@ fn decision(session: &Session, exception: &Exception, typed: Option<&Form>) -> M
     let (actions, typed) = (offered(session, exception), |name| typed.map_or("", |form| form.text(name)));
     html! {
         section.card {
-            h2 { "What to do" }
-            p { (exception.advice()) }
+            @if exception.is_open() { h2 { "What to do" } p { (exception.advice()) } }
+            @else { h2 { "If the payer turns up" } }
             @if !actions.is_empty() {
                 form.stack #decision method="post" action={ "/exceptions/" (exception.id) } {
                     (session.token_field())
@@ -153,11 +154,14 @@ fn decision(session: &Session, exception: &Exception, typed: Option<&Form>) -> M
                         label.for-attach { "The order to attach it to" input type="text" name="order" value=(typed("order")); }
                     }
                     (reason_field(typed("reason"), true))
-                    button.primary { "Resolve" }
+                    button.primary { "Confirm" }
                 }
             }
             @if actions.len() < exception.actions().len() {
-                p.quiet { "Deciding needs a key with the scope triage, and refunding needs the scope refunds too." }
+                p.quiet {
+                    @if actions.is_empty() { "Deciding needs a key with the scope triage." }
+                    @else { "Refunding needs a key that also has the scope refunds." }
+                }
             }
         }
     }

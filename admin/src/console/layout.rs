@@ -33,7 +33,7 @@ impl Session {
                         }
                         form.who method="post" action="/sign-out" {
                             (self.token_field())
-                            span { strong { (self.name) } " at " (self.merchant) }
+                            span { strong { (self.name) } span.merchant { " at " (self.merchant) } }
                             button { "Sign out" }
                         }
                     }

@@ -34,7 +34,7 @@ pub async fn overview(app: State, session: Session, Query(charting): Query<Chart
             (chart(&overview.activity, span))
         }
         div.columns {
-            section.card { h2 { "Waiting for a person" } (queues(&session, &overview)) }
+            section.card { div.heading { h2 { "Waiting for a person" } p.quiet { "Longest wait" } } (queues(&session, &overview)) }
             section.card {
                 h2 { "Last callback" }
                 ul.lines { @for heard in &overview.accounts { li {
@@ -52,7 +52,7 @@ fn headline(session: &Session, overview: &Overview) -> Markup {
             p.notice.waiting {
                 strong { "Some things need a person. " }
                 "The oldest exception has waited " (session.clock.age(oldest.oldest_at)) ". "
-                a href="/exceptions" { "Start with it" }
+                a href="/exceptions" { "Work the queue" }
             }
         } @else if overview.needs_a_person {
             p.notice.waiting { strong { "Some things need a person. " } "Work is stuck or late." }
@@ -100,7 +100,7 @@ fn queues(session: &Session, overview: &Overview) -> Markup {
         @if overview.exceptions.is_empty() && overview.dead_letters.is_empty() { p.quiet { "Nothing." } }
         ul.lines { @for (address, name, count, oldest_at) in exceptions.chain(dead_letters) { li {
             span { a href=(address) { (name) } " " (badge(Tone::Plain, grouped(count))) }
-            span.quiet { "oldest " (session.ago(oldest_at)) }
+            span.quiet { (session.clock.age(oldest_at)) }
         } } }
     }
 }

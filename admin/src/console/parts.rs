@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use maud::{Markup, html};
-use paidonce_shared::money::Money;
+use paidonce_shared::money::{Currency, Money};
 use time::OffsetDateTime;
 
 use super::Session;
@@ -40,6 +40,20 @@ fn capitalised(text: &str) -> String {
 /// `NGN 25,000.00`
 pub fn money(money: impl Into<Option<Money>>) -> Markup {
     html! { @if let Some(money) = money.into() { span.money { (money) } } }
+}
+
+/// A sentence in which no line breaks between a currency and its amount.
+pub fn prose(text: &str) -> Markup {
+    let (mut words, mut pieces) = (text.split(' ').peekable(), Vec::new());
+    while let Some(word) = words.next() {
+        let is_amount =
+            |next: &&str| word.parse::<Currency>().is_ok() && next.starts_with(|first: char| first.is_ascii_digit());
+        pieces.push(match words.next_if(is_amount) {
+            Some(amount) => html! { span.money { (word) " " (amount) } },
+            None => html! { (word) },
+        });
+    }
+    html! { @for (place, piece) in pieces.iter().enumerate() { @if place > 0 { " " } (piece) } }
 }
 
 pub fn badge(tone: Tone, word: impl Display) -> Markup {

@@ -5,7 +5,7 @@ use paidonce_shared::config::Scope;
 
 use super::{
     Session,
-    parts::{Tone, badge, explained, facts, label, money, payload, table},
+    parts::{Tone, badge, explained, facts, label, money, payload, prose, table},
 };
 use crate::{
     api::{
@@ -44,12 +44,13 @@ pub fn findings(explanation: &Explanation) -> Markup {
     html! {
         section #verdict class={ "card verdict " (tone(main.standing)) } {
             (badge(tone(main.standing), main.standing))
-            p.big { (main.verdict) }
+            p.big { (prose(&main.verdict)) }
             p { strong { "Next: " } (main.next_step) }
             (way_out(main, "button primary"))
             @if !explanation.also.is_empty() {
                 ul.also { @for finding in &explanation.also { li {
-                    (badge(tone(finding.standing), finding.standing)) " " (finding.verdict) " " (way_out(finding, "more"))
+                    @if finding.standing != Standing::Concluded { (badge(tone(finding.standing), finding.standing)) " " }
+                    (prose(&finding.verdict)) " " (way_out(finding, "more"))
                 } } }
             }
         }
@@ -58,7 +59,7 @@ pub fn findings(explanation: &Explanation) -> Markup {
 
 fn tone(standing: Standing) -> Tone {
     match standing {
-        Standing::Settled => Tone::Good,
+        Standing::Concluded => Tone::Plain,
         Standing::Waiting => Tone::Waiting,
         Standing::NeedsAPerson => Tone::Bad,
     }
@@ -90,7 +91,7 @@ pub fn timeline(session: &Session, explanation: &Explanation) -> Markup {
                     @if let Some(actor) = &moment.actor { " by " strong { (actor) } }
                     @if explanation.orders.len() > 1 { " " (explained(moment.about.as_deref())) }
                     p {
-                        (moment.detail)
+                        (prose(&moment.detail))
                         @if let Some(id) = moment.callback.filter(|_| session.has(Scope::Triage)) {
                             " " a href={ "/callbacks/" (id) } { "See it" }
                         }

@@ -7,7 +7,7 @@ use paidonce_shared::{
 use paidonce_worker::observation::ReturnKind;
 
 words! {
-    pub enum Action { Accept, Attach, Refund, Dismiss, SendAgain, MarkDelivered, MarkSucceeded, MarkFailed }
+    pub enum Action { Accept, Attach, Refund, Dismiss, Reopen, SendAgain, MarkDelivered, MarkSucceeded, MarkFailed }
 }
 
 /// What an exception is about, which decides what can be done.
@@ -65,7 +65,7 @@ impl Matter {
             (Self::HeldPayment, PredatesAttempt) => {
                 "Check that no other system has shipped the order. If none has, accept the payment."
             }
-            (Self::HeldPayment, _) => "Accept it if it will do for the order. Otherwise refund it.",
+            (Self::HeldPayment, _) => "Accept it if the difference does not matter. Otherwise refund it.",
             (Self::Payout, _) => {
                 "Find the transfer in the provider's dashboard by its reference, and record what it shows. \
                  Do not pay under a new key meanwhile."
@@ -97,6 +97,9 @@ impl Action {
             (Self::Dismiss, Matter::HeldPayment) => "Closes the exception. The money stays in suspense.",
             (Self::Dismiss, Matter::Inquiry) => "Stops asking the provider. A later callback is still applied.",
             (Self::Dismiss, _) => "Closes the exception. Nothing else changes.",
+            (Self::Reopen, _) => {
+                "Opens a new exception for the money, so that it can be accepted, attached or refunded."
+            }
             (Self::SendAgain, Matter::Delivery) => "Calls the destination once more. If it did act, it may ship twice.",
             (Self::SendAgain, _) => {
                 "Asks the provider once more and, if it has no trace, sends under the same reference."

@@ -90,7 +90,18 @@ impl Exception {
     }
 
     pub fn actions(&self) -> &'static [Action] {
-        if self.is_open() { self.matter().actions(self.kind) } else { &[] }
+        match (self.state, self.matter()) {
+            (ExceptionState::Open, matter) => matter.actions(self.kind),
+            // Money that was left in suspense must keep a way out.
+            (ExceptionState::Resolved, Matter::HeldPayment) if self.was_resolved_by(Action::Dismiss) => {
+                &[Action::Reopen]
+            }
+            (ExceptionState::Resolved, _) => &[],
+        }
+    }
+
+    pub fn was_resolved_by(&self, action: Action) -> bool {
+        self.resolution.as_deref() == Some(action.as_str())
     }
 
     pub fn advice(&self) -> &'static str {

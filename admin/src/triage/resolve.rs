@@ -69,14 +69,14 @@ pub async fn resolve(app: &App, caller: &Caller, id: i64, resolution: &Resolutio
         let mut tx = app.db().begin().await?;
         let exception: Exception = sqlx::query_as(sql!("triage/lock_exception")).bind(id).fetch_one(&mut *tx).await?;
         let case = Case { app, caller, exception, resolution };
-        if !case.exception.is_open() {
+        if !case.exception.is_open() && !case.exception.actions().contains(&resolution.action) {
             return case.check_is_a_repeat(&mut tx).await;
         }
         let applied = case.act(&mut tx).await?;
         // A payment that is attached to an order that it does not match either may be held for the same cause.
-        let raised = applied.iter().flat_map(|applied| &applied.effects.exceptions);
-        let stays_open =
-            { raised }.any(|new| (new.kind, &new.subject) == (case.exception.kind, &case.exception.subject));
+        let mut raised = applied.iter().flat_map(|applied| &applied.effects.exceptions);
+        let Exception { kind, subject, .. } = &case.exception;
+        let stays_open = case.exception.is_open() && raised.any(|new| (&new.kind, &new.subject) == (kind, subject));
         if !stays_open {
             sqlx::query(sql!("triage/resolve_exception")).bind(id).bind(resolution.action).execute(&mut *tx).await?;
         }
@@ -115,7 +115,7 @@ impl Case<'_> {
     async fn check_is_a_repeat(&self, tx: &mut PgConnection) -> anyhow::Result<()> {
         let earlier = self.exception.resolution.as_deref().unwrap_or_default();
         ensure!(
-            earlier == self.resolution.action.as_str(),
+            self.exception.was_resolved_by(self.resolution.action),
             Problem::conflict(format_args!("this exception is already resolved ({earlier})"))
         );
         if let Some(order_id) = self.order_id(tx).await? {
@@ -162,6 +162,7 @@ impl Case<'_> {
         let fact = match (self.resolution.action, self.order_id(tx).await?) {
             (_, Some(order_id)) => Fact::Decided { payment, decision: Decision::Attach { order_id } },
             (Action::Accept, None) => Fact::Decided { payment, decision: Decision::Accept },
+            (Action::Reopen, None) => Fact::Decided { payment, decision: Decision::Reopen },
             (Action::Refund, None) => {
                 // A refund that fails raises a new exception, and so is asked for again under a new key.
                 let key = derived_key("held", &[&self.exception.id.to_string(), &located.provider, &payment]);

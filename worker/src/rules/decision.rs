@@ -16,6 +16,8 @@ pub enum Decision {
     Attach { order_id: i64 },
     /// Leaves the money in suspense.
     Dismiss,
+    /// Takes a dismissal back, so that the payment waits for a person again.
+    Reopen,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -60,6 +62,12 @@ impl Desk<'_> {
             Decision::Dismiss => {
                 payment.dismissed = true;
                 self.effects.history.push(input.line(payment.subject(), "Dismissed. The money stays in suspense."));
+                return Ok(());
+            }
+            Decision::Reopen => {
+                (payment.left() > 0).ok_or(Refusal::NotHeld)?;
+                payment.dismissed = false;
+                self.effects.history.push(input.line(payment.subject(), "Reopened."));
                 return Ok(());
             }
         };

@@ -7,6 +7,9 @@ addEventListener("keydown", (event) => {
   }
 });
 
+// On a phone the menu scrolls sideways.
+document.querySelector("aside [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+
 // A long replay goes on to its next batch by itself.
 document.querySelector("form[data-continues]")?.requestSubmit();
 

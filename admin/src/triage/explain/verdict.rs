@@ -24,7 +24,7 @@ const NOTHING: &str = "Nothing needs doing.";
 
 words! {
     /// In rising order of urgency.
-    pub enum Standing { Settled, Waiting, NeedsAPerson }
+    pub enum Standing { Concluded, Waiting, NeedsAPerson }
 }
 
 #[derive(Serialize, Deserialize, utoipa::ToSchema)]
@@ -32,7 +32,7 @@ pub struct Finding {
     pub standing: Standing,
     pub verdict: String,
     pub next_step: String,
-    /// The open exception to resolve.
+    /// The exception to act on.
     pub exception: Option<i64>,
     /// The open dead letter to replay.
     pub dead_letter: Option<i64>,
@@ -43,8 +43,8 @@ impl Finding {
         Self { standing, verdict, next_step: next_step.into(), exception: None, dead_letter: None }
     }
 
-    fn settled(verdict: String) -> Self {
-        Self::new(Standing::Settled, verdict, NOTHING)
+    fn concluded(verdict: String) -> Self {
+        Self::new(Standing::Concluded, verdict, NOTHING)
     }
 
     fn of_exception(exception: &Exception, verdict: String) -> Self {
@@ -76,7 +76,7 @@ pub fn findings(dossier: &Dossier, clock: &Clock, query: &str) -> Vec<Finding> {
     }
     findings.extend(dossier.payouts.iter().map(|payout| judge.payout(&payout.record)));
     for delivery in dossier.deliveries.iter().filter(|delivery| delivery.order_id.is_none()) {
-        let delivered = || Finding::settled(format!("The notification has reached {}.", delivery.destination));
+        let delivered = || Finding::concluded(format!("The notification has reached {}.", delivery.destination));
         findings.push(judge.undelivered(delivery, "The notification was queued").unwrap_or_else(delivered));
     }
     let mut findings: Vec<Finding> = asked_for.into_iter().chain(findings).collect();
@@ -91,19 +91,19 @@ impl Judge<'_> {
         let deliveries = || self.dossier.deliveries.iter().filter(|delivery| delivery.order_id == Some(order.id));
         match order.state {
             OrderState::Open => self.unpaid(order),
-            OrderState::Cancelled => Finding::settled(format!("Order {name} was cancelled.")),
+            OrderState::Cancelled => Finding::concluded(format!("Order {name} was cancelled.")),
             OrderState::Refunding => Finding::new(
                 Standing::Waiting,
                 format!("Order {name} was paid, but all of the money may be going back, so undelivered items wait."),
                 "Wait for the provider to finish the refund or dispute.",
             ),
             OrderState::Refunded if deliveries().any(|delivery| delivery.state == DeliveryState::Done) => {
-                Finding::settled(format!(
+                Finding::concluded(format!(
                     "Order {name} was paid and delivered, and then the payer got all of the money back."
                 ))
             }
             OrderState::Refunded => {
-                Finding::settled(format!("Order {name} was paid, and the payer has got all of the money back."))
+                Finding::concluded(format!("Order {name} was paid, and the payer has got all of the money back."))
             }
             OrderState::Paid if order.claimed_at.is_none() => match self.letter_about(&order.subject()) {
                 Some(letter) => self.stuck(letter, format!("Order {name} is paid, but its fulfilment could not begin")),
@@ -131,7 +131,7 @@ impl Judge<'_> {
                 self.clock.said(payment.paid_at)
             )
         });
-        Finding::settled(format!("Order {} is paid and fulfilled.{how}", order.name))
+        Finding::concluded(format!("Order {} is paid and fulfilled.{how}", order.name))
     }
 
     fn unpaid(&self, order: &Order) -> Finding {
@@ -146,19 +146,22 @@ impl Judge<'_> {
         };
         let (subject, account) = (attempt.subject(), &attempt.account);
         if self.payments_of(order).next().is_some() {
-            return Finding::settled(format!("{unpaid}: money arrived for it, but was not accepted as its payment."));
+            return Finding::concluded(format!("{unpaid}: money arrived for it, but was not accepted as its payment."));
         }
-        if self.dossier.dead_letters.iter().any(|letter| letter.kind == DeadKind::Event) {
-            return Finding::settled(format!("{unpaid}, as far as the callbacks that could be read say."));
+        let mut stuck = self.dossier.dead_letters.iter().filter(|letter| letter.state != LetterState::Replayed);
+        if stuck.any(|letter| letter.kind == DeadKind::Event && letter.reference.as_ref() == Some(&attempt.reference)) {
+            return Finding::concluded(format!(
+                "{unpaid}: a callback that may report its payment has not been applied."
+            ));
         }
         let mut lines = self.dossier.history.iter().filter(|line| line.subject == subject && line.actor.is_none());
         let evidence = lines
             .next()
             .map_or_default(|line| format!(" The last word, at {}: {}", self.clock.said(line.at), line.detail));
         let (standing, verdict) = match attempt.state {
-            AttemptState::Failed => (Standing::Settled, format!("{unpaid}: {account} said that the payment failed.")),
+            AttemptState::Failed => (Standing::Concluded, format!("{unpaid}: {account} said that the payment failed.")),
             AttemptState::Expired => (
-                Standing::Settled,
+                Standing::Concluded,
                 format!("{unpaid}: no money reached {account}, and the attempt has expired.{evidence}"),
             ),
             AttemptState::Pending | AttemptState::Succeeded => {
@@ -187,7 +190,7 @@ impl Judge<'_> {
                 self.stuck(letter, format!("{lead}, but {destination} has not accepted {what}"))
             }
             (DeliveryState::Cancelled, ..) => {
-                Finding::settled(format!("{lead}, but the delivery of {what} was cancelled."))
+                Finding::concluded(format!("{lead}, but the delivery of {what} was cancelled."))
             }
             (DeliveryState::Pending | DeliveryState::Uncertain | DeliveryState::Dead, ..) => {
                 let verdict = match &delivery.last_answer {
@@ -208,30 +211,31 @@ impl Judge<'_> {
     /// A credited payment is told of with its order.
     fn uncredited(&self, payment: &Payment) -> Option<Finding> {
         let arrived = format!("{} arrived at {}", payment.money(payment.amount), payment.account);
-        let mut exceptions = self.dossier.exceptions.iter().filter(|exception| exception.is_open());
-        let hold = exceptions
-            .find(|exception| exception.subject == payment.subject() && exception.matter() == Matter::HeldPayment);
-        Some(match (payment.disposition, hold) {
+        let is_hold = |exception: &&Exception| {
+            exception.subject == payment.subject() && exception.matter() == Matter::HeldPayment
+        };
+        let hold = self.dossier.exceptions.iter().rfind(is_hold);
+        Some(match (payment.disposition, hold.filter(|hold| hold.is_open())) {
             (Disposition::Credited, _) => return None,
-            (Disposition::Foreign, _) => Finding::settled(format!(
+            (Disposition::Foreign, _) => Finding::concluded(format!(
                 "{arrived} for another shop that shares the account. It is not in these books."
             )),
             (Disposition::Held, Some(exception)) => {
                 Finding::of_exception(exception, format!("Held in suspense. {}", exception.detail))
             }
             (Disposition::Held, None) if payment.returned() >= payment.amount => {
-                Finding::settled(format!("{arrived} and paid no order. The payer has got it back."))
+                Finding::concluded(format!("{arrived} and paid no order. The payer has got it back."))
             }
             (Disposition::Held, None) if payment.left() == 0 => Finding::new(
                 Standing::Waiting,
                 format!("{arrived} and paid no order. It is going back to the payer."),
                 "Wait for the provider. It stays in suspense until the refund is complete.",
             ),
-            (Disposition::Held, None) => Finding::new(
-                Standing::Settled,
-                format!("{arrived} and paid no order. A person chose to leave it in suspense."),
-                format!("To send it back, ask for a refund of the payment {}.", payment.public_id()),
-            ),
+            (Disposition::Held, None) => {
+                let verdict = format!("{arrived} and paid no order. A person chose to leave it in suspense.");
+                let next_step = "If the payer turns up, reopen its exception to attach or refund it.";
+                Finding { exception: hold.map(|hold| hold.id), ..Finding::new(Standing::Concluded, verdict, next_step) }
+            }
         })
     }
 
@@ -259,7 +263,7 @@ impl Judge<'_> {
         match self.open_exception(subject) {
             Some(exception) if exception.matter() == Matter::Notice => Finding::of_exception(exception, verdict),
             Some(exception) => Finding::of_exception(exception, format!("{verdict} {}", exception.detail)),
-            None if is_final => Finding::settled(verdict),
+            None if is_final => Finding::concluded(verdict),
             None => Finding::new(
                 Standing::Waiting,
                 verdict,
@@ -271,7 +275,7 @@ impl Judge<'_> {
     fn stuck(&self, letter: &Letter, lead: String) -> Finding {
         match letter.state {
             LetterState::Open => Finding::of_letter(letter, format!("{lead}: {}.", letter.error)),
-            LetterState::Discarded => Finding::settled(format!("{lead}, and its dead letter was discarded.")),
+            LetterState::Discarded => Finding::concluded(format!("{lead}, and its dead letter was discarded.")),
             LetterState::Replayed => {
                 Finding::new(Standing::Waiting, format!("{lead}. It is being tried again."), "Wait a moment.")
             }
@@ -287,7 +291,9 @@ impl Judge<'_> {
             }
         }
         let stuck = |letter: &Letter| match letter.kind {
-            DeadKind::Event => self.stuck(letter, "A callback about it was stored, but could not be applied".into()),
+            DeadKind::Event => {
+                self.stuck(letter, "A callback that mentions it was stored, but could not be applied".into())
+            }
             kind => self.stuck(letter, format!("Some work on it ({kind}) could not finish")),
         };
         for letter in dossier.dead_letters.iter().filter(|letter| letter.state == LetterState::Open) {
@@ -309,7 +315,7 @@ impl Judge<'_> {
             let closed =
                 dossier.exceptions.last().map(|exception| format!("{} Its exception is closed.", exception.detail));
             let hinted = dossier.history.first().map(|_| "A callback named it, but it led to no payment.".into());
-            findings.extend(dossier.dead_letters.last().map(stuck).or(closed.or(hinted).map(Finding::settled)));
+            findings.extend(dossier.dead_letters.last().map(stuck).or(closed.or(hinted).map(Finding::concluded)));
         }
     }
 

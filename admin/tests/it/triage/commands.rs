@@ -33,7 +33,7 @@ async fn a_person_works_both_queues_from_the_terminal() {
     scene.expect(Books { sales: PRICE + SHORT, ..Books::sold(2) }).await;
     run(&scene, "trail --actor shop", 0, &["Reason: goodwill", "Reason: mended"]).await;
     let story: Value = serde_json::from_str(&run(&scene, "explain stuck --json", 0, &[]).await).unwrap();
-    assert_eq!(story["standing"], "settled");
+    assert_eq!(story["standing"], "concluded");
     scene.finish().await;
 }
 

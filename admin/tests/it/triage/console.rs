@@ -93,6 +93,27 @@ async fn a_change_needs_a_session_its_token_and_its_keys_scope() {
 }
 
 #[tokio::test]
+async fn outgoing_money_is_paused_and_resumed_with_a_reason() {
+    let scene = start(plan()).await;
+    let visitor = Visitor::signed_in(&scene, scene.shop()).await;
+    let token = visitor.token().await;
+
+    for (switch, reason, want, paused) in
+        [("pause", "", 422, false), ("pause", "A leak", 303, true), ("resume", "Mended", 303, false)]
+    {
+        assert_eq!(
+            status(visitor.post("/payouts", &[("token", &token), ("switch", switch), ("reason", reason)])).await,
+            want
+        );
+        assert_eq!(scene.shop().get("/outgoing").await.unwrap()["paused"], paused);
+        assert_eq!(visitor.read("/").await.contains("are paused"), paused);
+    }
+
+    assert_says(visitor.read("/audit-trail").await, &["Reason: A leak", "Reason: Mended"]);
+    scene.finish().await;
+}
+
+#[tokio::test]
 async fn text_from_a_provider_stays_text_on_every_page() {
     let scene = start(plan()).await;
     let reference = r#"<i class="x">&"#;

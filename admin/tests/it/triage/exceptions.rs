@@ -72,6 +72,23 @@ async fn an_attached_payment_pays_an_order_only_if_it_matches() {
 }
 
 #[tokio::test]
+async fn dismissed_money_stays_in_suspense_and_can_be_taken_up_again() {
+    let scene = start(plan()).await;
+    let dismissed = scene.pay_short("o-1").await;
+    scene.resolve(dismissed, "dismiss").await;
+    scene.expect(Books { suspense: SHORT, ..Books::empty() }).await;
+
+    for (action, status) in [("accept", 409), ("reopen", 200), ("reopen", 200), ("dismiss", 409)] {
+        assert_eq!(scene.resolve(dismissed, action).await.status, status, "{action}");
+    }
+
+    scene.expect(Books::empty().holding(SHORT, "amount_mismatch")).await;
+    scene.resolve(scene.exception_of("o-1").await, "accept").await;
+    scene.expect(Books { sales: SHORT, ..Books::sold(1) }).await;
+    scene.finish().await;
+}
+
+#[tokio::test]
 async fn a_held_payment_is_refunded_once_and_stays_in_suspense_until_that_is_done() {
     let scene = start(plan()).await;
     let id = scene.pay_short("o-1").await;

@@ -42,6 +42,13 @@ async fn every_name_of_a_payment_leads_to_its_whole_story() {
         overview["activity"].as_array().unwrap().iter().map(|period| period[count].as_i64().unwrap()).sum::<i64>()
     };
     assert_eq!((total("payments"), total("duplicates"), &overview["needs_a_person"]), (1, 2, &json!(false)));
+    let fold = async || {
+        sqlx::query(include_str!("../../../../worker/sql/fold_activity.sql")).execute(&scene.database).await.unwrap();
+        scene.count("SELECT count(*) FROM loose_activity").await
+    };
+    becomes("counts not yet folded", fold, 0).await;
+    assert_eq!(scene.shop().get("/overview").await.unwrap()["accounts"], overview["accounts"]);
+    assert_eq!(scene.count("SELECT sum(10 * payments + repeats)::bigint FROM activity").await, 12);
     assert!(overview["accounts"][0]["last_callback_at"].is_string(), "{overview}");
 
     let (viewer, other) = (scene.key_of("viewer"), &scene.merchant("other").shop);
@@ -86,7 +93,7 @@ async fn the_verdict_says_what_went_wrong_and_what_to_do() {
         ("short", "needs_a_person", "NGN 1.00 short", "Accept it"),
         ("refused", "needs_a_person", "paid, but warehouse has not accepted item box", "replay it"),
         ("tested", "needs_a_person", "not in live mode", "callback address"),
-        ("hinted", "settled", "paid and fulfilled", "Nothing"),
+        ("hinted", "concluded", "paid and fulfilled", "Nothing"),
         ("slow", "waiting", "paid, and warehouse has not answered for item box since", "check warehouse"),
     ] {
         let story = scene.explain(name).await;
