@@ -14,10 +14,14 @@ back AS (
     LIMIT $4
 ),
 delivery AS (SELECT id, order_id FROM deliveries WHERE key = $2 AND merchant = $1),
-by_email AS MATERIALIZED (
-    SELECT id FROM orders WHERE $3 AND lower(customer_email) = lower($2 COLLATE "C") AND customer_email IS NOT NULL AND merchant = $1
-),
-by_customer AS MATERIALIZED (SELECT id FROM orders WHERE $3 AND customer_id = $2 AND merchant = $1)
+customer AS (
+    (
+        SELECT id FROM orders
+        WHERE $3 AND lower(customer_email) = lower($2 COLLATE "C") AND customer_email IS NOT NULL AND merchant = $1
+        ORDER BY id DESC LIMIT $4
+    )
+    UNION (SELECT id FROM orders WHERE $3 AND customer_id = $2 AND merchant = $1 ORDER BY id DESC LIMIT $4)
+)
 SELECT
     ARRAY(
         SELECT id FROM orders WHERE name = $2 AND merchant = $1
@@ -25,7 +29,7 @@ SELECT
         UNION SELECT order_id FROM payment WHERE order_id IS NOT NULL
         UNION SELECT order_id FROM payments WHERE id = ANY (ARRAY(SELECT payment_id FROM back)) AND order_id IS NOT NULL
         UNION SELECT order_id FROM delivery WHERE order_id IS NOT NULL
-        UNION (SELECT id FROM by_email UNION SELECT id FROM by_customer ORDER BY id DESC LIMIT $4)
+        UNION SELECT id FROM customer
     ) AS orders,
     ARRAY(SELECT id FROM payment UNION SELECT payment_id FROM back WHERE payment_id IS NOT NULL) AS payments,
     ARRAY(SELECT id FROM back) AS returns,

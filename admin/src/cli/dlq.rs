@@ -72,6 +72,7 @@ enum Command {
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 struct Which {
+    /// Up to 500, as `list` shows them
     #[arg(value_name = "ID")]
     ids: Option<Vec<i64>>,
     /// Every open letter of this cause

@@ -44,8 +44,10 @@ enum Command {
         after_help = "Example:\n  paidonce exceptions resolve 17 --action attach --order o-42 --reason 'Paid by transfer'"
     )]
     Resolve {
+        /// As `list` shows them
         #[arg(required = true, value_name = "ID")]
         ids: Vec<i64>,
+        /// One of those that `show` lists
         #[arg(long, value_parser = one_of::<Action>())]
         action: Action,
         /// For the audit trail

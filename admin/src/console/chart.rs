@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use crate::triage::{
     clock::day,
     counted, grouped,
-    overview::{Period, Span},
+    overview::{Activity, Span},
 };
 
 /// In pixels. Widths are shares of the whole, so that text keeps its size on a phone.
@@ -13,7 +13,7 @@ const TOP: i64 = 18;
 const HEIGHT: i64 = 160;
 const LABEL_EVERY: usize = 6;
 
-pub fn chart(periods: &[Period], span: Span) -> Markup {
+pub fn chart(periods: &[Activity], span: Span) -> Markup {
     let top = round_up(periods.iter().map(|period| period.payments.max(period.duplicates)).max().unwrap_or(0));
     // In hundredths of a period's width, leaving room on the left for the scale.
     let across = |hundredths: usize| {
@@ -24,7 +24,7 @@ pub fn chart(periods: &[Period], span: Span) -> Markup {
         let height = (count * HEIGHT / top).max(count.min(1) * 2);
         html! { rect class=(class) x=(at(index, offset)) width=(across(36)) y=(TOP + HEIGHT - height) height=(height) rx="2" {} }
     };
-    let total = |count: fn(&Period) -> i64| periods.iter().map(count).sum::<i64>();
+    let total = |count: fn(&Activity) -> i64| periods.iter().map(count).sum::<i64>();
     let (payments, duplicates) = (total(|period| period.payments), total(|period| period.duplicates));
     html! {
         p.legend {
@@ -51,7 +51,7 @@ pub fn chart(periods: &[Period], span: Span) -> Markup {
     }
 }
 
-fn name(period: &Period, span: Span) -> String {
+fn name(period: &Activity, span: Span) -> String {
     match span {
         Span::Day => format!("{:02}:00", period.starts_at.hour()),
         Span::Month => day(period.starts_at).rsplit_once(' ').map_or_default(|(day, _year)| day.into()),

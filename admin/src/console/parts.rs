@@ -119,7 +119,7 @@ pub fn facts<const FACTS: usize>(facts: [(&str, Markup); FACTS]) -> Markup {
 pub fn reason_field(typed: &str, is_required: bool) -> Markup {
     html! {
         label {
-            "Reason, for the audit trail"
+            "Reason, for the audit trail" @if !is_required { " (optional)" }
             input type="text" name="reason" value=(typed) required[is_required] maxlength="500" autocomplete="off";
         }
     }

@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::{
     Session,
     dead_letters::SECTION,
-    parts::{alert, reason_field},
+    parts::{label, reason_field},
     session::Posted,
 };
 use crate::{
-    api::{State, input::check_reason, problem::Problem},
+    api::{State, problem::Problem},
     triage::{
         counted, dead_letters, grouped,
         replay::{Fate, Outcome, Selection, settle},
@@ -35,8 +35,6 @@ struct Run {
 /// With no `fate` in the form, this is the preview.
 pub async fn step(app: State, Posted(session, form): Posted) -> Result<Markup, Problem> {
     let chosen: Option<Fate> = form.filled("fate").map(|_| form.word("fate")).transpose()?;
-    let refusal = check_reason(form.text("reason")).err().filter(|_| chosen == Some(Fate::Discard));
-    let chosen = chosen.filter(|_| refusal.is_none());
     let cause = form.filled("cause").map(|_| form.word("cause")).transpose()?;
     let ids = cause.is_none().then(|| form.ids()).transpose()?;
     let mut selection = Selection { ids, cause, after: None, dry_run: chosen.is_none(), reason: form.filled("reason") };
@@ -66,8 +64,7 @@ pub async fn step(app: State, Posted(session, form): Posted) -> Result<Markup, P
         SECTION,
         title,
         html! {
-            @if let Some(refusal) = refusal { (alert(refusal)) }
-            @if run.outcome.next.is_some() { (progress(&session, &selection, chosen, &run)) } @else {
+                @if run.outcome.next.is_some() { (progress(&session, &selection, chosen, &run)) } @else {
                 (report(fate, &run))
                 @if chosen.is_some() { p { a.button href=(SECTION) { "Back to the dead letters" } } }
                 @else { (confirmation(&session, &selection, &run)) }
@@ -114,17 +111,20 @@ fn report(fate: Fate, Run { outcome, more_skipped, .. }: &Run) -> Markup {
 }
 
 fn confirmation(session: &Session, selection: &Selection, run: &Run) -> Markup {
-    html! {
-        form.card.stack #decision method="post" action=(SECTION) {
-            (hidden_selection(session, selection))
-            p { "Nothing has changed yet. Discarding gives the work up for good, and needs a reason." }
-            (reason_field("", false))
-            div.buttons {
-                // It stays first even when disabled, so that Enter never discards.
-                button.primary name="fate" value=(Fate::Replay) disabled[run.outcome.letters == 0] { "Replay" }
-                button.danger name="fate" value=(Fate::Discard) { "Discard" }
-                a.button href=(SECTION) { "Cancel" }
+    let form = |fate: Fate, class: &str| {
+        html! {
+            form.stack method="post" action=(SECTION) {
+                (hidden_selection(session, selection))
+                (reason_field("", fate == Fate::Discard))
+                div.buttons {
+                    button class=(class) name="fate" value=(fate) { (label(fate)) }
+                    a.button href=(SECTION) { "Cancel" }
+                }
             }
         }
+    };
+    html! {
+        @if run.outcome.letters > 0 { section.card { p { "Nothing has changed yet." } (form(Fate::Replay, "primary")) } }
+        details.card { summary { "Discard instead, and give the work up for good" } (form(Fate::Discard, "danger")) }
     }
 }

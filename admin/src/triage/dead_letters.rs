@@ -33,6 +33,7 @@ pub struct LetterFilter {
 }
 
 #[derive(Serialize, Deserialize, utoipa::ToSchema, sqlx::FromRow)]
+#[schema(as = DeadLetter)]
 pub struct Letter {
     pub id: i64,
     pub kind: DeadKind,

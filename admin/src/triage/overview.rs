@@ -48,7 +48,7 @@ pub struct Overview {
     pub unknown_payouts: i64,
     pub outgoing_paused: bool,
     pub accounts: Vec<Heard>,
-    pub activity: Vec<Period>,
+    pub activity: Vec<Activity>,
 }
 
 #[derive(Serialize, utoipa::ToSchema, sqlx::FromRow)]
@@ -59,7 +59,7 @@ pub struct Heard {
 }
 
 #[derive(Serialize, utoipa::ToSchema)]
-pub struct Period {
+pub struct Activity {
     #[serde(with = "time::serde::rfc3339")]
     pub starts_at: OffsetDateTime,
     pub payments: i64,
@@ -118,13 +118,13 @@ pub async fn unfulfilled(app: &App, caller: &Caller) -> Result<Vec<Unfulfilled>,
     Ok(orders)
 }
 
-async fn activity(app: &App, caller: &Caller, span: Span) -> anyhow::Result<Vec<Period>> {
+async fn activity(app: &App, caller: &Caller, span: Span) -> anyhow::Result<Vec<Activity>> {
     let starts = period_starts(&Clock::of(app, caller), span);
     let query = sqlx::query_as(sql!("triage/activity")).bind(&caller.merchant).bind(&starts);
     let counts: Vec<(i32, i64, i64)> = read(app, query).await?;
     let periods = starts.iter().zip(1..).map(|(&starts_at, number)| {
         let (_, payments, duplicates) = counts.iter().copied().find(|counts| counts.0 == number).unwrap_or_default();
-        Period { starts_at, payments, duplicates }
+        Activity { starts_at, payments, duplicates }
     });
     Ok(periods.collect())
 }

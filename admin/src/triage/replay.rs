@@ -51,6 +51,7 @@ pub struct Selection {
 }
 
 #[derive(Default, Serialize, Deserialize, utoipa::ToSchema)]
+#[schema(as = ReplayOutcome)]
 pub struct Outcome {
     pub dry_run: bool,
     /// Those replayed or discarded, or that would be.

@@ -70,12 +70,17 @@ async fn open<'a>(bench: &'a Bench<'a>) -> Result<(Rig<'a>, usize)> {
     plan.layout.name = "stored".to_owned();
     let rig = Rig::prepare(bench, plan).await?;
     if bench.sold_in_history.get() == 0 {
-        let now = OffsetDateTime::now_utc();
-        try_join_all(TABLES.map(|table| seed(bench, &rig, table, now))).await?;
+        store(bench, &rig).await?;
         bench.sold_in_history.set(bench.options.stored);
     }
     rig.start_nodes(rig.nodes()).await?;
     Ok((rig, bench.sold_in_history.get()))
+}
+
+/// Fills a database that has no records yet.
+pub(super) async fn store(bench: &Bench<'_>, rig: &Rig<'_>) -> Result<()> {
+    let now = OffsetDateTime::now_utc();
+    try_join_all(TABLES.map(|table| seed(bench, rig, table, now))).await.map(drop)
 }
 
 async fn seed(bench: &Bench<'_>, rig: &Rig<'_>, (table, rows): (&str, &str), now: OffsetDateTime) -> Result<()> {

@@ -19,6 +19,7 @@ mod rig;
 mod statements;
 mod tally;
 pub mod traffic;
+mod triage;
 pub mod usage;
 mod wire;
 
@@ -71,6 +72,8 @@ pub enum Scenario {
     Sweep,
     /// Lookups, payouts and refunds
     Outgoing,
+    /// Explain, search, the queues, the overview and a replay, with `--stored` payments and many open troubles
+    Triage,
     /// Callbacks to entitlements, with `--stored` payments already there
     History,
     /// Orders, balances, exceptions, audit, export and prune, with `--stored` payments already there
@@ -166,6 +169,7 @@ impl<'a> Bench<'a> {
             Scenario::Pods => pods::run(self).await,
             Scenario::Sweep => outside::sweep(self).await,
             Scenario::Outgoing => outside::outgoing(self).await,
+            Scenario::Triage => triage::run(self).await,
             Scenario::History => history::run(self).await,
             Scenario::Reads => history::reads(self).await,
             Scenario::BrokerAway => backlog::run(self, backlog::Away::Broker).await,

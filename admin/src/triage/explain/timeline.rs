@@ -98,7 +98,7 @@ impl Timeline<'_> {
             self.add(callback.received_at, "callback", &subject, detail).callback = Some(id);
             if let Some(at) = callback.last_repeated_at {
                 let detail = format!(
-                    "The same callback had come {} by now. No repeat counts as a payment.",
+                    "The same callback came {}, the last at this time. No repeat counts as a payment.",
                     counted(callback.repeats, "more time")
                 );
                 self.add(at, "repeat", &subject, detail);
