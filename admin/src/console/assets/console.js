@@ -8,7 +8,8 @@ addEventListener("keydown", (event) => {
 });
 
 // On a phone the menu scrolls sideways.
-document.querySelector("aside [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+const current = document.querySelector("aside [aria-current]");
+current?.parentElement.scrollTo(current.offsetLeft - innerWidth / 3, 0);
 
 // A long replay goes on to its next batch by itself.
 document.querySelector("form[data-continues]")?.requestSubmit();
