@@ -4,6 +4,7 @@ mod attempts;
 mod auth;
 mod creation;
 mod dead_letters;
+mod description;
 mod entitlements;
 pub mod erasures;
 mod exceptions;
@@ -31,10 +32,7 @@ use paidonce_shared::{
 };
 use paidonce_worker::{accounts::Connected, books::Bookkeeper};
 use sqlx::{FromRow, postgres::PgRow};
-use utoipa::{
-    OpenApi,
-    openapi::security::{Http, HttpAuthScheme, SecurityScheme},
-};
+use utoipa::OpenApi;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 pub use self::auth::{Caller, Keys};
@@ -91,12 +89,8 @@ impl App {
     }
 }
 
-#[derive(OpenApi)]
-#[openapi(info(title = "Paidonce"), security(("key" = [])), components(schemas(Problem)))]
-struct Description;
-
 pub fn router(app: Arc<App>) -> Router {
-    let (router, mut description) = OpenApiRouter::with_openapi(Description::openapi())
+    let (router, generated) = OpenApiRouter::with_openapi(description::Description::openapi())
         .routes(routes!(orders::put_order, order_view::get_order))
         .routes(routes!(orders::cancel_order))
         .routes(routes!(attempts::put_attempt, attempts::get_attempt))
@@ -130,9 +124,7 @@ pub fn router(app: Arc<App>) -> Router {
         .routes(routes!(reconcile::list_accounts))
         .routes(routes!(reconcile::reconcile))
         .split_for_parts();
-    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    description.components.get_or_insert_default().add_security_scheme("key", bearer);
-    let description = Arc::new(description);
+    let description = Arc::new(description::complete(generated));
     router
         .route("/v1/explain/{query}/{*rest}", get(explain::explain_path))
         .route("/openapi.json", get(async move || Json(description)))

@@ -44,7 +44,7 @@ pub struct Period {
 
 /// A period as answers state it.
 #[derive(Clone, Serialize, Deserialize, utoipa::ToSchema)]
-#[schema(as = Period)]
+#[schema(as = ReportPeriod)]
 pub struct Covered {
     /// Null for the beginning.
     pub from: Option<String>,

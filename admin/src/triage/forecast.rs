@@ -51,6 +51,7 @@ pub struct Movement {
 }
 
 #[derive(Clone, Serialize, Deserialize, utoipa::ToSchema)]
+#[schema(as = SkippedLetter)]
 pub struct Skipped {
     pub id: i64,
     pub why: String,

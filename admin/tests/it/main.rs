@@ -4,6 +4,7 @@
 mod api;
 mod bench;
 mod commands;
+mod description;
 mod dev;
 mod drill;
 mod examples;

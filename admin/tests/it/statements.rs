@@ -11,7 +11,7 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path())
 }
 
-fn files_under(folder: &Path) -> Vec<PathBuf> {
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
     entries(folder).flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
 }
 

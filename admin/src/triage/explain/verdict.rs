@@ -28,6 +28,7 @@ words! {
 }
 
 #[derive(Serialize, Deserialize, utoipa::ToSchema)]
+#[schema(as = Verdict)]
 pub struct Finding {
     pub standing: Standing,
     pub verdict: String,
