@@ -13,6 +13,7 @@ pub const SECTIONS: &[(&str, &str, Scope)] = &[
     ("/unfulfilled", "Unfulfilled", Scope::Read),
     ("/payouts", "Payouts", Scope::Read),
     ("/balances", "Balances", Scope::Read),
+    ("/reports", "Reports", Scope::Read),
     ("/audit-trail", "Audit trail", Scope::Triage),
 ];
 

@@ -12,6 +12,7 @@ mod overview;
 mod parts;
 mod payouts;
 mod replay;
+mod reports;
 mod resolve;
 mod session;
 mod sign_in;
@@ -58,6 +59,8 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/unfulfilled", get(overview::unfulfilled))
         .route("/payouts", get(payouts::list).post(payouts::pause_or_resume))
         .route("/balances", get(balances::show))
+        .route("/reports", get(reports::show))
+        .route("/reports/ledger", get(reports::export))
         .route("/audit-trail", get(trail::list))
         .route("/assets/console.css", asset("text/css; charset=utf-8", include_str!("assets/console.css")))
         .route("/assets/console.js", asset("text/javascript; charset=utf-8", include_str!("assets/console.js")))

@@ -76,17 +76,21 @@ pub fn table<const COLUMNS: usize>(
     rows: impl IntoIterator<Item = [Markup; COLUMNS]>,
     when_empty: &str,
 ) -> Markup {
-    let columns = heads.map(|head| match head.strip_prefix('#') {
+    table_of(&heads, rows.into_iter().map(Vec::from).collect(), when_empty)
+}
+
+/// As [`table`], where the number of columns is not known beforehand.
+pub fn table_of(heads: &[impl AsRef<str>], rows: Vec<Vec<Markup>>, when_empty: &str) -> Markup {
+    let columns = heads.iter().map(AsRef::as_ref).map(|head: &str| match head.strip_prefix('#') {
         Some(head) => (head, Some("number")),
         None => (head, head.is_empty().then_some("tick")),
     });
-    let rows: Vec<_> = rows.into_iter().collect();
     html! {
         @if rows.is_empty() { p.card.empty { (when_empty) } } @else {
             div.card.rows { table {
-                thead { tr { @for (head, class) in columns { th scope="col" class=[class] { (head) } } } }
+                thead { tr { @for (head, class) in columns.clone() { th scope="col" class=[class] { (head) } } } }
                 tbody { @for row in rows { tr {
-                    @for (cell, (head, class)) in row.iter().zip(columns) { td data-head=(head) class=[class] { (cell) } }
+                    @for (cell, (head, class)) in row.iter().zip(columns.clone()) { td data-head=(head) class=[class] { (cell) } }
                 } } }
             } }
         }

@@ -64,15 +64,25 @@ impl Statement {
 }
 
 fn opening_to_closing(provider: &Balance) -> Table {
-    let mut movements: Vec<(&str, i128)> = provider.movements.iter().map(|(purpose, net)| (&**purpose, *net)).collect();
+    let mut movements: Vec<(String, i128)> =
+        provider.movements.iter().map(|(purpose, net)| (plural(purpose), *net)).collect();
     movements.sort_by_key(|(_, net)| *net < 0);
-    let lines = [("Opening", provider.opening)].into_iter().chain(movements).chain([("Closing", provider.closing)]);
+    let lines = [("Opening".into(), provider.opening)]
+        .into_iter()
+        .chain(movements)
+        .chain([("Closing".into(), provider.closing)]);
     Table {
         title: format!("{} in {}", provider.account, provider.currency),
         header: vec!["Movement", "Amount"],
         labels: 1,
-        rows: lines.map(|(name, amount)| vec![name.into(), money(amount, provider.currency)]).collect(),
+        rows: lines.map(|(name, amount)| vec![name, money(amount, provider.currency)]).collect(),
     }
+}
+
+/// `payment` as `Payments`.
+fn plural(purpose: &str) -> String {
+    let (first, rest) = purpose.split_at(purpose.ceil_char_boundary(1));
+    format!("{}{rest}s", first.to_uppercase())
 }
 
 fn by_age(title: String, rows: &[Aged]) -> Table {

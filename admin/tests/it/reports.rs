@@ -2,7 +2,7 @@
 
 use paidonce_sandbox::providers::Provider;
 use paidonce_sandbox::shop::parcel_order;
-use paidonce_sandbox::stage::{Output, Stage};
+use paidonce_sandbox::stage::{Output, Role, Stage};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -101,5 +101,30 @@ async fn an_export_that_breaks_off_is_an_error_and_leaves_no_file() {
     let broken = export().await.unwrap();
     assert!(broken.status == Some(1) && broken.stderr.contains("broke off"), "{broken:?}");
     assert_eq!(std::fs::read_to_string(&file).unwrap(), whole);
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn the_console_shows_a_period_and_downloads_the_same_file() {
+    let scene = start(plan()).await;
+    book_every(&scene, "1 hour", "2026-02-01T00:00Z", "2026-02-05T00:00Z").await;
+    let http = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build().unwrap();
+    let console = scene.node(Role::Admin).url();
+    let sign_in = http.post(format!("{console}/sign-in")).form(&[("key", scene.shop().key())]).send().await.unwrap();
+    let cookie = sign_in.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap();
+    let open = async |path: &str| {
+        let page = http.get(format!("{console}{path}")).header("cookie", cookie).send().await.unwrap();
+        String::from_utf8(page.bytes().await.unwrap().into()).unwrap()
+    };
+
+    let page = open("/reports?from=2026-02-02&to=2026-02-03").await;
+    assert!(["NGN 0.23", "NGN 0.48", "NGN 0.71"].iter().all(|figure| page.contains(figure)), "{page}");
+    let download = "/reports/ledger?format=csv&from=2026-02-02&to=2026-02-03";
+    assert!(page.contains(&download.replace('&', "&amp;")), "{page}");
+    assert_eq!(
+        open(download).await,
+        succeed(&scene, &["ledger", "export", "--from=2026-02-02", "--to=2026-02-03"]).await
+    );
+    assert!(open("/reports?from=2026-02-03&to=2026-02-01").await.contains("is not later than from"));
     scene.finish().await;
 }

@@ -46,6 +46,8 @@ async fn a_callback_and_a_refund_move_nothing_after_pruning() {
     for left in [EVENTS, BODIES, "SELECT count(*) FROM repeats"] {
         assert_eq!(scene.count(left).await, 0, "{left}");
     }
+    let story = scene.run(&["explain", "o-1"]).await.unwrap();
+    assert!(story.status == Some(0) && story.stdout.contains("pruned"), "{story:?}");
     report_everything().await;
 
     scene.expect(Books::sold(1)).await;
@@ -75,9 +77,16 @@ async fn pruning_keeps_whatever_is_still_open_and_passes_over_it() {
     let pruned = json!({"events": {"pruned": 1201, "kept": 3}, "delivery_bodies": {"pruned": 0, "kept": 1}});
     assert_eq!(report(&scene, "prune").await, (0, pruned));
 
+    scene
+        .shop()
+        .post("/dead-letters/discard", &json!({"cause": "delivery_failed", "reason": "sent by hand"}))
+        .await
+        .unwrap();
+    assert_eq!(report(&scene, "prune").await.1["delivery_bodies"], json!({"pruned": 1, "kept": 0}));
+
     scene.warehouse().reply(Reply::Accept);
     scene.node(Role::Worker).start().await.unwrap();
-    scene.expect(Books { sales: 2 * PRICE, parcels: 1, ..books }).await;
+    scene.expect(Books { sales: 2 * PRICE, parcels: 1, dead_letters: 1, ..books }).await;
     scene.finish().await;
 }
 
@@ -140,7 +149,7 @@ async fn erasure_removes_one_customer_everywhere_and_says_what_must_wait() {
 
     scene.shop().post("/orders/unpaid/cancel", &json!({})).await.unwrap();
     paystack.deliver(&paystack.complete_transfer(paystack.transfers()[0].id).unwrap()).await.unwrap();
-    sqlx::query("UPDATE dead_letters SET state = 'discarded'").execute(&scene.database).await.unwrap();
+    scene.shop().post("/dead-letters/discard", &json!({"cause": "unreadable", "reason": "junk"})).await.unwrap();
     becomes(
         "the payout",
         async || scene.shop().get("/payouts/p-1").await.unwrap()["state"].clone(),
