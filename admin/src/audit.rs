@@ -18,6 +18,9 @@ const PROMISES: &[(&str, &str)] = &[
     ("Each item of a paid order is fulfilled once", sql!("audit/items_are_fulfilled_once")),
     ("Refunds never pass their payment", sql!("audit/refunds_fit_their_payments")),
     ("Each payout is booked once", sql!("audit/payouts_are_booked_once")),
+    ("Each settlement reaches the bank once", sql!("audit/settlements_are_booked_once")),
+    ("Each payment's fee is booked once", sql!("audit/fees_are_booked_once")),
+    ("Each held settlement line is in suspense, with an exception", sql!("audit/held_lines_are_seen")),
     ("Nothing is stuck unseen", sql!("audit/nothing_is_stuck_unseen")),
 ];
 

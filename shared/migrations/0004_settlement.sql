@@ -58,11 +58,11 @@ CREATE TABLE settlement_lines (
 CREATE UNIQUE INDEX one_settlement_per_payment
     ON settlement_lines (payment_id, (CASE WHEN kind = 'payment' AND state = 'matched' THEN 0 ELSE id END))
     WHERE payment_id IS NOT NULL;
--- Each new payment looks in these two, which are all but empty.
-CREATE INDEX lines_held_by_name ON settlement_lines (name) WHERE state = 'held';
-CREATE INDEX lines_unmatched_by_provider_id ON settlement_lines (provider_id)
+-- Each new payment looks in the first two, which are all but empty.
+CREATE INDEX unmatched_lines_by_name ON settlement_lines (name) WHERE state <> 'matched';
+CREATE INDEX unmatched_lines_by_provider_id ON settlement_lines (provider_id)
     WHERE state <> 'matched' AND provider_id IS NOT NULL;
-CREATE INDEX lines_held_by_settlement ON settlement_lines (settlement_id, id) WHERE state = 'held';
+CREATE INDEX unmatched_lines_by_settlement ON settlement_lines (settlement_id, id) WHERE state <> 'matched';
 
 -- Settling never rewrites a payment, and a payment pays for no B-tree: give the view a range of `created_at`
 -- where one is known, and read it with `begin_reading`.

@@ -8,6 +8,7 @@ pub mod outside;
 pub mod providers;
 pub mod retention;
 pub mod rules;
+pub mod settlement;
 mod totals;
 
 use std::sync::Arc;
@@ -28,6 +29,7 @@ pub async fn run(context: Context) -> anyhow::Result<()> {
     let (publisher, publishing) = Publisher::start(context.broker.clone());
     let bookkeeper = Arc::new(Bookkeeper::new(context.clone(), accounts, publisher));
     bookkeeper.schedule_sweeps().await?;
+    bookkeeper.schedule_settlements().await?;
     tokio::join!(
         consume(&context, Queue::Worker, &*bookkeeper),
         consume(&context, Queue::Surge, &*bookkeeper),

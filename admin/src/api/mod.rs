@@ -20,6 +20,7 @@ pub mod payouts;
 pub mod problem;
 pub mod reconcile;
 pub mod refunds;
+pub mod settlements;
 
 use std::sync::Arc;
 
@@ -123,6 +124,8 @@ pub fn router(app: Arc<App>) -> Router {
         .routes(routes!(erasures::erase_customer))
         .routes(routes!(reconcile::list_accounts))
         .routes(routes!(reconcile::reconcile))
+        .routes(routes!(settlements::list_settlements))
+        .routes(routes!(settlements::import_settlement))
         .split_for_parts();
     let description = Arc::new(description::complete(generated));
     router

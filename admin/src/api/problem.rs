@@ -73,6 +73,7 @@ impl From<&Refusal> for Problem {
             | Refusal::OrderCancelled
             | Refusal::GivenBack
             | Refusal::KeyTaken
+            | Refusal::NothingToSettle
             | Refusal::AlreadyAnswered => Self::conflict(refusal),
         }
     }

@@ -9,6 +9,7 @@ mod dlq;
 mod drill;
 mod exceptions;
 mod explain;
+mod import;
 mod init;
 mod ledger;
 mod listing;
@@ -16,6 +17,7 @@ mod outgoing;
 mod output;
 mod reconcile;
 mod retention;
+mod settlement;
 mod table;
 mod trail;
 
@@ -67,6 +69,9 @@ enum Command {
     Audit,
     /// Page through providers' own lists for payments that were never reported
     Reconcile(reconcile::Arguments),
+    /// Import settlement reports, and see what is still unsettled
+    #[command(subcommand)]
+    Settlement(settlement::Command),
     /// Pause or resume all payouts and refunds
     Outgoing(outgoing::Arguments),
     /// Measure speed, latency and memory on private servers
@@ -131,6 +136,7 @@ pub fn main() -> ExitCode {
             Command::Trail(arguments) => trail::run(arguments, output).await,
             Command::Audit => audit::run(output).await,
             Command::Reconcile(arguments) => reconcile::run(arguments, output).await,
+            Command::Settlement(command) => settlement::run(command, output).await,
             Command::Outgoing(arguments) => outgoing::run(arguments, output).await,
             Command::Bench(arguments) => bench::run(arguments, output).await,
         }

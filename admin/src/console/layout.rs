@@ -14,6 +14,7 @@ pub const SECTIONS: &[(&str, &str, Scope)] = &[
     ("/payouts", "Payouts", Scope::Read),
     ("/balances", "Balances", Scope::Read),
     ("/reports", "Reports", Scope::Read),
+    ("/settlements", "Settlements", Scope::Triage),
     ("/audit-trail", "Audit trail", Scope::Triage),
 ];
 

@@ -15,6 +15,7 @@ mod replay;
 mod reports;
 mod resolve;
 mod session;
+mod settlements;
 mod sign_in;
 mod story;
 mod trail;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 
 use axum::{
     Router,
+    extract::DefaultBodyLimit,
     middleware::map_response,
     response::{IntoResponse, Response},
     routing::{MethodRouter, get, post},
@@ -37,7 +39,7 @@ const GUARDS: [(header::HeaderName, &str); 4] = [
     (
         header::CONTENT_SECURITY_POLICY,
         "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; form-action 'self'; \
-         base-uri 'none'; frame-ancestors 'none'",
+         connect-src 'self'; base-uri 'none'; frame-ancestors 'none'",
     ),
     (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     // A search can put a customer's email in the address.
@@ -61,6 +63,8 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/balances", get(balances::show))
         .route("/reports", get(reports::show))
         .route("/reports/ledger", get(reports::export))
+        // The upload has a limit of its own.
+        .route("/settlements", get(settlements::list).post(settlements::upload).layer(DefaultBodyLimit::disable()))
         .route("/audit-trail", get(trail::list))
         .route("/assets/console.css", asset("text/css; charset=utf-8", include_str!("assets/console.css")))
         .route("/assets/console.js", asset("text/javascript; charset=utf-8", include_str!("assets/console.js")))

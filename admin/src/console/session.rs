@@ -126,7 +126,8 @@ impl FromRequestParts<Arc<App>> for Session {
 }
 
 /// A form's fields, in order.
-pub struct Form(Vec<(String, String)>);
+#[derive(Default)]
+pub struct Form(pub(super) Vec<(String, String)>);
 
 impl Form {
     /// Empty if the field is missing.

@@ -7,7 +7,7 @@ use paidonce_shared::{
 use paidonce_worker::observation::ReturnKind;
 
 words! {
-    pub enum Action { Accept, Attach, Refund, Dismiss, Reopen, SendAgain, MarkDelivered, MarkSucceeded, MarkFailed }
+    pub enum Action { Accept, Attach, Refund, Dismiss, Reopen, SendAgain, MarkDelivered, MarkSucceeded, MarkFailed, Void }
 }
 
 /// What an exception is about, which decides what can be done.
@@ -17,6 +17,7 @@ pub enum Matter {
     Payout,
     Refund,
     Delivery,
+    SettlementLine,
     /// Something that we keep asking a provider about, and may stop asking about.
     Inquiry,
     /// Something to know of. Any kind that is not named here is one.
@@ -32,6 +33,7 @@ impl Matter {
                 ..,
             ) => Self::HeldPayment,
             (DeliveryUncertain, ..) => Self::Delivery,
+            (_, Some(SubjectKind::Line), _) => Self::SettlementLine,
             (Unresolved | ConflictingReports, Some(SubjectKind::Payout), _) => Self::Payout,
             (Unresolved, _, Some(ReturnKind::Refund)) => Self::Refund,
             (Unresolved, Some(SubjectKind::Attempt | SubjectKind::Question | SubjectKind::Return), None) => {
@@ -52,6 +54,8 @@ impl Matter {
             (Self::Payout, _) => &[SendAgain, MarkSucceeded, MarkFailed],
             (Self::Refund, _) => &[SendAgain, MarkFailed],
             (Self::Delivery, _) => &[MarkDelivered, SendAgain],
+            (Self::SettlementLine, ExceptionKind::SettlementAmountMismatch) => &[Accept, Dismiss, Void],
+            (Self::SettlementLine, _) => &[Dismiss, Void],
             (Self::Inquiry | Self::Notice, _) => &[Dismiss],
         }
     }
@@ -80,6 +84,23 @@ impl Matter {
                 "Look it up in the provider's dashboard. It closes by itself once the provider gives an answer; \
                  dismiss it to stop asking."
             }
+            (Self::SettlementLine, SettlementUnknown) => {
+                "Look it up in the provider's dashboard. If it is yours, reconcile that day: \
+                 this closes by itself once the payment or refund arrives."
+            }
+            (Self::SettlementLine, SettlementFeeMismatch) => "Check the fee against your rates, then dismiss this.",
+            (Self::SettlementLine, SettlementConflict) => {
+                "If the later report is right, void the line and import that report again. Otherwise dismiss this."
+            }
+            (Self::SettlementLine, _) => {
+                "Compare the batch with your bank statement. Void the line if its money did not reach the bank."
+            }
+            (Self::Notice, SettlementTotalMismatch) => {
+                "Import the batch's whole report. This closes by itself once the lines come to the total."
+            }
+            (Self::Notice, Unsettled) => {
+                "Import any report that is missing, or ask the provider. This closes by itself once all are settled."
+            }
             (Self::Notice, Dispute) => "Answer the dispute in the provider's dashboard before its deadline.",
             (Self::Notice, WrongMode) => "Check the callback address that is set at the provider, then dismiss this.",
             (Self::Notice, _) => "Compare it with the provider's dashboard, then dismiss this with what you found.",
@@ -91,6 +112,12 @@ impl Action {
     /// What taking it does, for the person who is about to.
     pub fn consequence(self, matter: Matter) -> &'static str {
         match (self, matter) {
+            (Self::Accept, Matter::SettlementLine) => {
+                "Settles the payment or refund with this line. The difference stays on the provider's account."
+            }
+            (Self::Void, _) => {
+                "Takes the line out of the bank, with its fee. Importing it again will not bring it back."
+            }
             (Self::Accept, _) => "Moves the money to sales, marks the order paid and fulfils it.",
             (Self::Attach, _) => "Judges the payment against another unpaid order, and pays that order if it matches.",
             (Self::Refund, _) => "Asks the provider to send all of it back to the payer.",

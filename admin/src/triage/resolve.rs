@@ -9,13 +9,14 @@ use paidonce_shared::{
     records::{
         SubjectKind,
         deliveries::{self, DeliveryState},
+        exceptions::ExceptionKind,
         history,
     },
     sql,
 };
 use paidonce_worker::{
     books::Applied,
-    rules::{Decision, Fact, Input, Outgoing, Source, Step},
+    rules::{Decision, Fact, Input, LineDecision, Outgoing, Source, Step},
 };
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
@@ -135,6 +136,12 @@ impl Case<'_> {
         }
         let happened = match (matter, action) {
             (Matter::HeldPayment, _) => return self.decide_payment(tx).await.map(Some),
+            // A conflict is about a later report, so dismissing it says nothing of the line itself.
+            (Matter::SettlementLine, _)
+                if action == Action::Void || self.exception.kind != ExceptionKind::SettlementConflict =>
+            {
+                return self.decide_line(tx).await.map(Some);
+            }
             (Matter::Payout | Matter::Refund, Action::SendAgain) => {
                 return self.step(tx, Step::SendAgain).await.map(Some);
             }
@@ -146,7 +153,7 @@ impl Case<'_> {
                 "Marked as delivered.".into()
             }
             (Matter::Inquiry, _) => self.stop_asking(tx).await?,
-            (Matter::Payout | Matter::Refund | Matter::Notice, _) => {
+            (Matter::Payout | Matter::Refund | Matter::SettlementLine | Matter::Notice, _) => {
                 self.renew_patience(tx).await?;
                 format!("Dismissed exception {} ({}).", self.exception.id, self.exception.kind)
             }
@@ -171,6 +178,16 @@ impl Case<'_> {
             (_, None) => Fact::Decided { payment, decision: Decision::Dismiss },
         };
         self.apply(tx, &located, fact).await
+    }
+
+    async fn decide_line(&self, tx: &mut PgConnection) -> anyhow::Result<Applied> {
+        let decision = match self.resolution.action {
+            Action::Accept => LineDecision::Accept,
+            Action::Void => LineDecision::Void,
+            _ => LineDecision::Dismiss,
+        };
+        let located = self.locate(tx, sql!("triage/locate_line")).await?;
+        self.apply(tx, &located, Fact::LineDecided { line: self.exception.subject.id()?, decision }).await
     }
 
     async fn step(&self, tx: &mut PgConnection, step: Step) -> anyhow::Result<Applied> {

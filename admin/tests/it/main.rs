@@ -19,5 +19,7 @@ mod repeats;
 mod reports;
 mod retention;
 mod returns;
+mod settlement;
+mod settlement_api;
 mod statements;
 mod triage;

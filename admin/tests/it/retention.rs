@@ -6,6 +6,7 @@ use paidonce_sandbox::stage::Role;
 use serde_json::{Value, json};
 
 use crate::harness::*;
+use crate::settlement;
 
 const EVENTS: &str = "SELECT count(*) FROM events";
 const BODIES: &str = "SELECT count(body) FROM deliveries";
@@ -23,11 +24,11 @@ async fn report(scene: &Scene, command: &str) -> (i32, Value) {
 }
 
 #[tokio::test]
-async fn a_callback_and_a_refund_move_nothing_after_pruning() {
+async fn a_callback_a_refund_and_a_settlement_file_move_nothing_after_pruning() {
     let scene = start(plan().merchant("acme", &[Provider::Stripe])).await;
     let stripe = scene.acme().account("stripe");
     scene.open_with("o-1", "stripe", "warehouse").await;
-    let paid = pay_at(stripe, full_price("o-1")).await;
+    let paid = pay_at(stripe, full_price("o-1").fee(settlement::FEE)).await;
     scene.expect(Books::sold(1)).await;
     let refunded = stripe.complete_refund(stripe.refund_in_dashboard(paid.id, 50_000).unwrap().id).unwrap();
     let report_everything = async || {
@@ -35,10 +36,11 @@ async fn a_callback_and_a_refund_move_nothing_after_pruning() {
             stripe.deliver(event).await.unwrap();
         }
         scene.drain().await;
+        settlement::import(&scene, "stripe", &settlement::report(&[("s1", "o-1")])).await;
     };
     report_everything().await;
     let ledger = scene.run(&["ledger", "export"]).await.unwrap().stdout;
-    assert!(ledger.contains(",refunds,"), "{ledger}");
+    assert!(ledger.contains(",refunds,") && ledger.contains(",bank,"), "{ledger}");
     assert_eq!(report(&scene, "prune").await.1["events"]["pruned"], 0);
 
     let_fifty_days_pass(&scene).await;

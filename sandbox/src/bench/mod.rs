@@ -16,6 +16,7 @@ mod peer;
 mod pipeline;
 mod pods;
 mod rig;
+mod settlement;
 mod statements;
 mod tally;
 pub mod traffic;
@@ -82,6 +83,8 @@ pub enum Scenario {
     BrokerAway,
     /// Callbacks taken in while the workers are away, and then drained
     WorkersAway,
+    /// Importing a settlement report of ten times `--payments` lines
+    Settlement,
 }
 
 #[derive(Clone, Debug)]
@@ -174,6 +177,7 @@ impl<'a> Bench<'a> {
             Scenario::Reads => history::reads(self).await,
             Scenario::BrokerAway => backlog::run(self, backlog::Away::Broker).await,
             Scenario::WorkersAway => backlog::run(self, backlog::Away::Workers).await,
+            Scenario::Settlement => settlement::run(self).await,
         };
         let statements = self.statements.take();
         match measured {

@@ -17,7 +17,7 @@ pub use self::dispatch::{Caller, dispatch};
 use crate::{db::column, records::Subject, sql, telemetry::trace::TraceParent, words};
 
 words! {
-    pub enum CallKind { Delivery, Review, Question, Return, Payout, Sweep }
+    pub enum CallKind { Delivery, Review, Question, Return, Payout, Sweep, Settlement, Recheck, Unsettled }
 }
 
 /// One kind of call to one destination or provider account.

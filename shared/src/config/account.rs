@@ -7,7 +7,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use url::Url;
 
-use super::{Generic, SecretSource, Setting, is_loopback};
+use super::{Generic, SecretSource, Setting, SettlementSettings, is_loopback};
 use crate::{
     money::Currency,
     provider::{Mode, Provider},
@@ -40,6 +40,8 @@ pub struct AccountSettings {
     #[serde(default)]
     pub velvpay: Velvpay,
     pub generic: Option<Generic>,
+    #[serde(default)]
+    pub settlement: SettlementSettings,
 }
 
 /// In minor units.
@@ -118,6 +120,7 @@ impl AccountSettings {
         }
         let mut limits = self.payout_limits.values().flat_map(|limits| [limits.each, limits.daily]).flatten();
         ensure!(limits.all(|limit| limit > 0), "payout_limits must be positive");
+        self.settlement.validate()?;
         self.generic.as_ref().map_or(Ok(()), Generic::validate).context("generic")
     }
 }

@@ -4,6 +4,7 @@ mod account;
 mod generic;
 mod merchant;
 mod secret;
+mod settlement;
 mod timing;
 
 use std::{
@@ -20,6 +21,7 @@ pub use self::{
     generic::{Generic, GenericCurrency, GenericSignature, GenericUnit, HmacAlgorithm, SignatureEncoding},
     merchant::{ApiKey, Destination, Merchant, Scope, Topic},
     secret::{SecretSource, Setting},
+    settlement::{Column, DateOrder, DecimalMark, SettlementSettings},
     timing::{Ladder, Timing},
 };
 use crate::provider::Mode;

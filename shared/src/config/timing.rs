@@ -26,6 +26,9 @@ pub struct Timing {
     /// Providers list payments by when they began, so a sweep goes back this far before the last one ended.
     #[serde(deserialize_with = "duration")]
     pub sweep_overlap: Duration,
+    /// How often settlements are fetched, and overdue payments looked for.
+    #[serde(deserialize_with = "duration")]
+    pub settle_every: Duration,
     #[serde(deserialize_with = "duration")]
     pub keep_events: Duration,
 }
@@ -42,6 +45,7 @@ impl Default for Timing {
             escalate_after: Duration::from_hours(1),
             sweep_every: Duration::from_hours(3),
             sweep_overlap: Duration::from_hours(24),
+            settle_every: Duration::from_hours(6),
             keep_events: Duration::from_hours(45 * 24),
         }
     }

@@ -28,6 +28,13 @@ words! {
         Unresolved,
         DeliveryUncertain,
         SweepIncomplete,
+        SettlementUnknown,
+        SettlementAmountMismatch,
+        SettlementFeeMismatch,
+        SettlementTotalMismatch,
+        SettlementConflict,
+        SettledTwice,
+        Unsettled,
     }
 }
 

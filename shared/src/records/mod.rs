@@ -11,7 +11,7 @@ use std::fmt;
 use crate::words;
 
 words! {
-    pub enum SubjectKind { Order, Attempt, Payment, Return, Payout, Delivery, Event, Question, Account, Merchant }
+    pub enum SubjectKind { Order, Attempt, Payment, Return, Payout, Delivery, Event, Question, Account, Merchant, Settlement, Line }
 }
 
 /// What a ledger entry, an exception, a call or a line of history is about: `payment:17`.

@@ -1,10 +1,12 @@
-//! Reads and locks what some facts concern: payments, then orders, then payouts, each in one order.
+//! Reads and locks what some facts concern: settlements, payments, orders, payouts, then settlement lines,
+//! each in one order.
 
 use std::collections::HashSet;
 
 use paidonce_shared::{config::Account, db::column, sql};
 use sqlx::{FromRow, PgConnection, postgres::PgRow};
 
+use super::settlement;
 use crate::{
     observation::{Observation, PaymentName, Question},
     rules::{Books, Decision, Fact, Input, Outgoing, Payment, Return},
@@ -57,6 +59,8 @@ impl<'a> Wanted<'a> {
             Fact::Observed(Observation::Unpaid { reference, .. }) => self.attempts.push((&account.merchant, reference)),
             Fact::Observed(Observation::Transfer(report)) => self.payouts.push(&report.reference),
             Fact::Stepped(Outgoing::Payout { reference }, _) => self.payouts.push(reference),
+            Fact::Settled(statement) => self.new_records += statement.lines.len() as i64,
+            Fact::RematchLines(_) | Fact::LineDecided { .. } => {}
             Fact::Observed(Observation::Question(_)) | Fact::WrongMode(_) => {}
         }
     }
@@ -70,7 +74,8 @@ fn other_names(reference: &Option<String>, alias: &Option<String>) -> impl Itera
 pub(super) async fn books(tx: &mut PgConnection, inputs: &[Input]) -> sqlx::Result<Books> {
     let mut wanted = Wanted::default();
     inputs.iter().for_each(|input| wanted.add(input));
-    let payments = lock_payments(tx, &wanted.payments).await?;
+    let mut settling = settlement::Wanted::lock(tx, inputs).await?;
+    let mut payments = lock_payments(tx, &wanted.payments).await?;
     let mut references: HashSet<(&str, &str)> = wanted.attempts.into_iter().collect();
     for payment in &payments {
         references.extend(payment.reference.as_deref().map(|reference| (&*payment.merchant, reference)));
@@ -88,6 +93,12 @@ pub(super) async fn books(tx: &mut PgConnection, inputs: &[Input]) -> sqlx::Resu
     books.orders = any_of(tx, sql!("lock_orders"), wanted.orders).await?;
     books.orphans = any_of(tx, sql!("lock_orphans"), wanted.orphans).await?;
     books.payouts = any_of(tx, sql!("lock_payouts"), wanted.payouts).await?;
+    // A settlement line changes no payment, so the payments that it names need no attempt or order.
+    payments.append(&mut settling.payments);
+    payments.sort_by_key(|payment| payment.id);
+    payments.dedup_by_key(|payment| payment.id);
+    books.lines = settling.lock_lines(tx, inputs, &payments, &books.orphans).await?;
+    books.settlements = settling.settlements;
     if wanted.new_records > 0 {
         books.unused_ids = sqlx::query_scalar(sql!("take_ids")).bind(wanted.new_records).fetch_one(tx).await?;
     }

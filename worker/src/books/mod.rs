@@ -2,6 +2,7 @@
 
 mod load;
 mod observe;
+mod settlement;
 mod write;
 
 use paidonce_shared::{

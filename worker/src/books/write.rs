@@ -30,6 +30,7 @@ pub(super) async fn effects(
         let ids = column(&effects.payouts, |payout| payout.id);
         sqlx::query(sql!("update_payouts")).bind(ids).bind(Json(&effects.payouts)).execute(&mut *tx).await?;
     }
+    super::settlement::write(tx, &effects.settlement).await?;
     entries(tx, &effects.entries).await?;
     for &state in OrderState::VARIANTS {
         let ids: Vec<i64> = effects.orders.iter().filter(|order| order.state == state).map(|order| order.id).collect();

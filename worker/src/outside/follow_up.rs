@@ -18,7 +18,7 @@ use time::OffsetDateTime;
 use crate::{books::Bookkeeper, providers::CallError};
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Finding {
+pub(crate) enum Finding {
     /// Nothing is in doubt.
     Clear(Next),
     Unclear {
@@ -36,7 +36,7 @@ impl Finding {
 }
 
 /// What a call is about, filled in as it is read, so that a failure at any point can be explained.
-pub(super) struct Case {
+pub(crate) struct Case {
     /// The start of a sentence: "The payout".
     pub what: &'static str,
     pub reference: Option<String>,

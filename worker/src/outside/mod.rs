@@ -2,7 +2,7 @@
 //! and ends in a finding that says when to call again and whether a person is needed.
 
 mod checkout;
-mod follow_up;
+pub(crate) mod follow_up;
 mod payout;
 mod question;
 mod refund;
@@ -40,7 +40,7 @@ impl Caller for Bookkeeper {
         match lane.kind {
             CallKind::Review | CallKind::Question => 8,
             CallKind::Return | CallKind::Payout => 4,
-            CallKind::Sweep => 1,
+            CallKind::Sweep | CallKind::Settlement | CallKind::Recheck | CallKind::Unsettled => 1,
             CallKind::Delivery => 0,
         }
     }
@@ -61,6 +61,9 @@ impl Caller for Bookkeeper {
             CallKind::Return => self.follow_return(&call, &mut case, deadline).await,
             CallKind::Payout => self.follow_payout(&call, &mut case, deadline).await,
             CallKind::Sweep => self.sweep(&mut call, &mut case, deadline).await,
+            CallKind::Settlement => self.fetch_settlements(&mut call, &mut case, deadline).await,
+            CallKind::Recheck => self.recheck_lines(&mut call, &mut case).await,
+            CallKind::Unsettled => self.watch_unsettled(&call, &mut case).await,
             CallKind::Delivery => anyhow::bail!("deliveries are fulfilment's"),
         };
         self.conclude(call, case, finding).await
@@ -72,7 +75,7 @@ impl Bookkeeper {
         self.record(&Input::from_report(&connected.account, source, report).collect::<Vec<_>>()).await
     }
 
-    async fn read_row<Row>(&self, query: &'static str, id: i64) -> anyhow::Result<Option<Row>>
+    pub(crate) async fn read_row<Row>(&self, query: &'static str, id: i64) -> anyhow::Result<Option<Row>>
     where
         Row: for<'r> FromRow<'r, PgRow> + Send + Unpin,
     {

@@ -60,10 +60,13 @@ impl Bookkeeper {
             subject: Subject::new(SubjectKind::Account, &account.name),
             wait: self.context.config.timing.sweep_every,
         });
-        let sweeps: Vec<NewCall> = sweeps.collect();
+        self.schedule_standing(&sweeps.collect::<Vec<_>>()).await
+    }
+
+    pub(crate) async fn schedule_standing(&self, standing: &[NewCall]) -> anyhow::Result<()> {
         transact_patiently(|| async {
             let mut tx = self.context.db.begin().await?;
-            calls::schedule_if_absent(&mut tx, &sweeps).await?;
+            calls::schedule_if_absent(&mut tx, standing).await?;
             Ok(tx.commit().await?)
         })
         .await
@@ -125,12 +128,16 @@ impl Bookkeeper {
     }
 
     pub(super) async fn sweep_source(&self, merchant: &str) -> anyhow::Result<Source> {
+        Ok(Source::Sweep { history_before: self.first_start(merchant).await? })
+    }
+
+    pub(crate) async fn first_start(&self, merchant: &str) -> anyhow::Result<OffsetDateTime> {
         transact(|| async {
             let mut tx = self.context.db.begin().await?;
             let first_start: OffsetDateTime =
                 sqlx::query_scalar(sql!("first_started_at")).bind(merchant).fetch_one(&mut *tx).await?;
             // Providers give times in whole seconds.
-            Ok(Source::Sweep { history_before: first_start.truncate_to_second() })
+            Ok(first_start.truncate_to_second())
         })
         .await
     }

@@ -11,7 +11,10 @@ use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 use tokio::time::Instant;
 
-use crate::observation::{Report, ReturnReport, TransferReport, Unreadable};
+use crate::{
+    observation::{Report, ReturnReport, TransferReport, Unreadable},
+    settlement::{BatchReport, LineReport},
+};
 
 #[async_trait]
 pub trait Adapter: Send + Sync {
@@ -64,6 +67,31 @@ pub trait Adapter: Send + Sync {
     async fn find_payout(&self, _reference: &str, _: Instant) -> Result<Option<TransferReport>, CallError> {
         Err(CallError::Unsupported)
     }
+
+    /// One page of the batches of the period that have been paid, each with its total, and the next page's cursor.
+    async fn list_settlements(
+        &self,
+        _: Period,
+        _cursor: Option<&str>,
+        _: Instant,
+    ) -> Result<(Vec<BatchReport>, Option<String>), CallError> {
+        Err(CallError::Unsupported)
+    }
+
+    /// The batch that paid this payment, with its total, if one has.
+    async fn settlement_of(&self, _provider_id: &str, _: Instant) -> Result<Option<BatchReport>, CallError> {
+        Err(CallError::Unsupported)
+    }
+
+    /// One page of a batch's lines. Each must carry an id that no other line of the batch has.
+    async fn settlement_lines(
+        &self,
+        _: &BatchReport,
+        _cursor: Option<&str>,
+        _: Instant,
+    ) -> Result<LinePage, CallError> {
+        Err(CallError::Unsupported)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -74,6 +102,16 @@ pub struct Abilities {
     /// `send_refund` and `returns_of`.
     pub refunds: Option<Resend>,
     pub payouts: Option<Resend>,
+    /// `settlement_lines`, and this way to find the batches.
+    pub settlements: Option<Settlements>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Settlements {
+    /// `list_settlements`
+    Listed,
+    /// `settlement_of`
+    ByPayment,
 }
 
 /// Whether a request whose answer was lost may be sent again under the same reference.
@@ -160,6 +198,12 @@ pub struct Page {
     /// A row that shows signs of a refund or dispute is a `Question::Returns` instead of a payment,
     /// and a paid row that does not say how much was paid is a `Question::Payment`.
     pub rows: Vec<Result<Report, UnreadableRow>>,
+    pub next: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct LinePage {
+    pub rows: Vec<Result<LineReport, Unreadable>>,
     pub next: Option<String>,
 }
 

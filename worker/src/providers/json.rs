@@ -148,6 +148,13 @@ impl<'a> Field<'a, '_> {
         Money::parse(&text, unit, currency).map_err(|bad| self.fault(bad))
     }
 
+    /// Minor units that may be below zero, rounded as a fee is.
+    pub fn signed(self, unit: Unit, currency: Currency) -> Read<i64> {
+        let text = self.text().ok_or_else(|| self.expected("an amount"))?;
+        let (sign, size) = text.strip_prefix('-').map_or((1, &*text), |size| (-1, size));
+        Money::parse_fee(size, unit, currency).map(|money| sign * money.amount).map_err(|bad| self.fault(bad))
+    }
+
     /// A fee in minor units, if the provider gives one.
     pub fn fee(self, unit: Unit, currency: Currency) -> Read<Option<i64>> {
         self.optional(|field| {

@@ -1,13 +1,17 @@
 //! The small rules that every adapter follows when it makes observations.
 
-use time::Duration;
+use paidonce_shared::money::Currency;
+use time::{Duration, OffsetDateTime};
 use url::Url;
 
 use super::{
-    CheckoutRequest, Instructions, Period, UnreadableRow,
+    CheckoutRequest, Instructions, LinePage, Period, UnreadableRow,
     json::{Field, Object, Read},
 };
-use crate::observation::{Observation, PaymentName, PaymentReport, Question, Report, ReturnReport, UnpaidStatus};
+use crate::{
+    observation::{Observation, PaymentName, PaymentReport, Question, Report, ReturnReport, UnpaidStatus},
+    settlement::{BatchReport, LineReport, Stated},
+};
 
 /// The length of the references that we send with refunds.
 const OUR_REFERENCE_LENGTH: usize = 39;
@@ -91,6 +95,38 @@ pub fn page_rows(
         read(&row).map_err(|cause| UnreadableRow { provider_id: row.field(id).id().ok(), cause })
     };
     rows.into_iter().map(one).collect()
+}
+
+/// The batches among a page's rows. `read` gives `None` for one that has not been paid.
+pub fn paid_batches(page: &Object, read: fn(&Object) -> Read<Option<BatchReport>>) -> Read<Vec<BatchReport>> {
+    page.field("data").rows()?.into_iter().filter_map(|row| row.and_then(|row| read(&row)).transpose()).collect()
+}
+
+pub fn stated_batch(name: String, currency: Currency, at: OffsetDateTime, net: i64, deductions: i64) -> BatchReport {
+    BatchReport { stated: Some(Stated { net, deductions }), ..BatchReport::new(name, currency, at.date()) }
+}
+
+/// Reads each row of a batch by itself, into any number of lines.
+pub fn line_page<Lines: IntoIterator<Item = LineReport>>(
+    rows: Field,
+    next: Option<String>,
+    read: impl Fn(&Object) -> Read<Lines>,
+) -> Read<LinePage> {
+    let mut page = LinePage { rows: Vec::new(), next };
+    for row in rows.rows()? {
+        match row.and_then(|row| read(&row)) {
+            Ok(lines) => page.rows.extend(lines.into_iter().map(Ok)),
+            Err(cause) => page.rows.push(Err(cause)),
+        }
+    }
+    Ok(page)
+}
+
+/// A line is counted in its batch's currency, so it must be in it.
+pub fn in_currency_of(batch: &BatchReport, currency: Field) -> Read<Currency> {
+    (currency.currency()? == batch.currency)
+        .then_some(batch.currency)
+        .ok_or_else(|| currency.fault("is not the batch's"))
 }
 
 /// For lists that cannot be asked for an exact period. A row whose time cannot be read stays.

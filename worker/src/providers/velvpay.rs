@@ -82,7 +82,7 @@ impl Velvpay {
 #[async_trait]
 impl Adapter for Velvpay {
     fn abilities(&self) -> Abilities {
-        Abilities { lookup: true, checkout: Some(Resend::Never), refunds: None, payouts: None }
+        Abilities { lookup: true, checkout: Some(Resend::Never), ..Abilities::default() }
     }
 
     fn read_callback(&self, body: &[u8]) -> Read<Report> {

@@ -42,6 +42,8 @@ pub enum Refusal {
     AlreadyAnswered,
     #[error("only the provider can say that a refund is complete")]
     OnlyTheProviderCanSay,
+    #[error("the line has no payment, refund or chargeback that is still unsettled")]
+    NothingToSettle,
 }
 
 impl Desk<'_> {

@@ -14,7 +14,7 @@ use paidonce_shared::{
 use serde_json::Value;
 use time::OffsetDateTime;
 
-use super::{Attempt, Books, Effects, Input, Order, Payment, Payout, Return};
+use super::{Attempt, Books, Effects, Input, Order, Payment, Payout, Return, Settlement, SettlementLine};
 use crate::observation::PaymentName;
 
 /// A record as it is stored, if it is, and as the facts so far leave it.
@@ -45,6 +45,8 @@ pub(super) struct Desk<'a> {
     pub attempts: Attempts,
     pub orders: HashMap<i64, Draft<Order>>,
     pub payouts: Vec<Draft<Payout>>,
+    pub settlements: Vec<Draft<Settlement>>,
+    pub lines: Vec<Draft<SettlementLine>>,
     pub effects: Effects,
     unused_ids: std::vec::IntoIter<i64>,
 }
@@ -84,6 +86,8 @@ impl<'a> Desk<'a> {
             attempts: Attempts(books.attempts),
             orders: books.orders.into_iter().map(|order| (order.id, Draft::of(order))).collect(),
             payouts: books.payouts.into_iter().map(Draft::of).collect(),
+            settlements: books.settlements.into_iter().map(Draft::of).collect(),
+            lines: books.lines.into_iter().map(Draft::of).collect(),
             effects: Effects::default(),
             unused_ids: books.unused_ids.into_iter(),
         }

@@ -9,7 +9,7 @@ use paidonce_shared::{
     },
 };
 
-use super::{Entry, Order, Payment, Payout, Return};
+use super::{Entry, Order, Payment, Payout, Return, SettlementEffects};
 
 #[derive(Clone, Debug, Default)]
 pub struct Effects {
@@ -23,6 +23,7 @@ pub struct Effects {
     pub payouts: Vec<Payout>,
     /// Those whose state changed. `fulfilment` looks at each.
     pub orders: Vec<Order>,
+    pub settlement: SettlementEffects,
     pub failed_attempts: Vec<i64>,
     pub entries: Vec<Entry>,
     pub exceptions: Vec<Exception>,

@@ -9,8 +9,11 @@ use paidonce_shared::{
 use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 
-use super::{Decision, Outgoing, Step};
-use crate::observation::{Observation, PaymentName, Question, Report};
+use super::{Decision, LineDecision, Outgoing, Step};
+use crate::{
+    observation::{Observation, PaymentName, Question, Report},
+    settlement::Statement,
+};
 
 #[derive(Clone, Debug)]
 pub struct Input {
@@ -57,6 +60,14 @@ pub enum Fact {
         amount: Option<i64>,
     },
     Stepped(Outgoing, Step),
+    /// A provider's word on what it paid into the bank.
+    Settled(Statement),
+    /// The payments of these settlement lines may have arrived since the lines were last matched.
+    RematchLines(Vec<i64>),
+    LineDecided {
+        line: i64,
+        decision: LineDecision,
+    },
 }
 
 impl Input {

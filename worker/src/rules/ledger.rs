@@ -10,7 +10,7 @@ use super::{Disposition, Payment, Payout, Stage};
 use crate::observation::ReturnKind;
 
 words! {
-    pub enum Purpose { Payment, Fee, Refund, Chargeback, Payout, Reversal }
+    pub enum Purpose { Payment, Fee, Refund, Chargeback, Payout, Reversal, Settlement }
 }
 
 /// A ledger account.
@@ -25,6 +25,7 @@ pub enum Book<'a> {
     Chargebacks,
     PayoutsInFlight,
     Payouts,
+    Bank,
 }
 
 impl fmt::Display for Book<'_> {
@@ -38,6 +39,7 @@ impl fmt::Display for Book<'_> {
             Self::Chargebacks => "chargebacks",
             Self::PayoutsInFlight => "payouts_in_flight",
             Self::Payouts => "payouts",
+            Self::Bank => "bank",
         })
     }
 }
@@ -60,10 +62,18 @@ impl Entry {
 }
 
 /// Its purpose, the account debited, the account credited, and the amount.
-type Leg<'a> = (Purpose, Book<'a>, Book<'a>, i64);
+pub(super) type Leg<'a> = (Purpose, Book<'a>, Book<'a>, i64);
 
-pub(super) fn for_payment(stored: Option<&Payment>, now: &Payment) -> Vec<Entry> {
-    let moves = difference(&stored.map_or_default(payment_position), &payment_position(now));
+/// The fee on the line that settles a payment. It is what the provider really kept, so it outranks any other.
+#[derive(Clone, Copy, Default)]
+pub(super) struct SettledFee {
+    pub stored: Option<i64>,
+    pub now: Option<i64>,
+}
+
+pub(super) fn for_payment(stored: Option<&Payment>, now: &Payment, fee: SettledFee) -> Vec<Entry> {
+    let before = stored.map_or_default(|stored| payment_position(stored, fee.stored));
+    let moves = difference(&before, &payment_position(now, fee.now));
     entries(moves, &now.merchant, &now.subject(), now.money(0))
 }
 
@@ -72,7 +82,7 @@ pub(super) fn for_payout(stored: Option<&Payout>, now: &Payout) -> Vec<Entry> {
     entries(moves, &now.merchant, &now.subject(), now.money)
 }
 
-fn payment_position(payment: &Payment) -> Vec<Leg<'_>> {
+fn payment_position(payment: &Payment, settled_fee: Option<i64>) -> Vec<Leg<'_>> {
     let provider = Book::Provider(&payment.account);
     let (mut legs, mut in_suspense) = match payment.disposition {
         Disposition::Foreign => return Vec::new(),
@@ -82,7 +92,7 @@ fn payment_position(payment: &Payment) -> Vec<Leg<'_>> {
             (vec![(Purpose::Payment, provider, Book::Sales, payment.credited), borne_by_the_payer], 0)
         }
     };
-    legs.push((Purpose::Fee, Book::Fees, provider, payment.fee.or(payment.payer_fee).unwrap_or(0)));
+    legs.push((Purpose::Fee, Book::Fees, provider, settled_fee.or(payment.fee).or(payment.payer_fee).unwrap_or(0)));
     let (refunded, charged_back) = (payment.returned_by(ReturnKind::Refund), payment.returned_by(ReturnKind::Dispute));
     for (purpose, book, amount) in [
         (Purpose::Refund, Book::Refunds, refunded),
@@ -112,7 +122,7 @@ fn payout_position(payout: &Payout) -> Vec<Leg<'_>> {
 }
 
 /// For each purpose, nets each account's change, and pairs those that rose with those that fell.
-fn difference<'a>(before: &[Leg<'a>], after: &[Leg<'a>]) -> Vec<Leg<'a>> {
+pub(super) fn difference<'a>(before: &[Leg<'a>], after: &[Leg<'a>]) -> Vec<Leg<'a>> {
     let mut moves = Vec::new();
     let mut net: Vec<(Book, i64)> = Vec::new();
     for &purpose in Purpose::VARIANTS {
@@ -138,7 +148,7 @@ fn difference<'a>(before: &[Leg<'a>], after: &[Leg<'a>]) -> Vec<Leg<'a>> {
     moves
 }
 
-fn entries(moves: Vec<Leg>, merchant: &str, subject: &Subject, money: Money) -> Vec<Entry> {
+pub(super) fn entries(moves: Vec<Leg>, merchant: &str, subject: &Subject, money: Money) -> Vec<Entry> {
     let entry = |(purpose, debit, credit, amount): Leg| Entry {
         merchant: merchant.into(),
         subject: subject.clone(),

@@ -16,6 +16,7 @@ mod payout;
 mod records;
 mod returns;
 mod settle;
+mod settlement;
 #[cfg(test)]
 mod tests;
 
@@ -30,6 +31,7 @@ pub use self::{
     ledger::{Book, Entry, Purpose},
     outgoing::{Outgoing, Sending, Stage, Step},
     records::{Attempt, AttemptState, Books, Disposition, Order, Payment, Payout, Return},
+    settlement::{LineDecision, LineState, Settlement, SettlementEffects, SettlementLine},
 };
 use crate::observation::Observation;
 
@@ -57,6 +59,10 @@ pub fn decide(config: &Config, now: OffsetDateTime, books: Books, inputs: &[Inpu
             Fact::RefundRequested { payment, key, amount } => desk.refund_requested(input, payment, key, *amount)?,
             Fact::Stepped(Outgoing::Refund { payment, id }, step) => desk.refund_stepped(input, payment, *id, step)?,
             Fact::Stepped(Outgoing::Payout { reference }, step) => desk.payout_stepped(input, reference, step)?,
+            Fact::Settled(statement) => desk.settled(input, statement),
+            // Every line in the books is matched again as they are settled.
+            Fact::RematchLines(_) => {}
+            Fact::LineDecided { line, decision } => desk.line_decided(input, *line, *decision)?,
         }
     }
     Ok(desk.settle())

@@ -9,7 +9,7 @@ use serde::Serialize;
 use sqlx::FromRow;
 use time::OffsetDateTime;
 
-use super::{Sending, Stage};
+use super::{Sending, Settlement, SettlementLine, Stage};
 use crate::observation::{PaymentName, ReturnKind};
 
 /// The records that some facts concern, locked against other writers.
@@ -21,7 +21,10 @@ pub struct Books {
     pub attempts: Vec<Attempt>,
     pub orders: Vec<Order>,
     pub payouts: Vec<Payout>,
-    /// One for each payment or return that the facts could create.
+    pub settlements: Vec<Settlement>,
+    /// All the lines of the payments above, and those that may be waiting for them.
+    pub lines: Vec<SettlementLine>,
+    /// One for each payment, return or settlement line that the facts could create.
     pub unused_ids: Vec<i64>,
 }
 

@@ -33,10 +33,18 @@ impl Desk<'_> {
         }
         self.settle_orphans();
         self.settle_payouts();
+        let settled_fees = self.settle_lines();
         let mut effects = self.effects;
-        for Draft { stored, now } in self.payments.into_iter().filter(Draft::is_changed) {
-            effects.entries.extend(ledger::for_payment(stored.as_ref(), &now));
-            if stored.is_some() { &mut effects.changed_payments } else { &mut effects.new_payments }.push(now);
+        for payment in self.payments {
+            let fee = settled_fees.get(&payment.now.id).copied().unwrap_or_default();
+            let is_changed = payment.is_changed();
+            let Draft { stored, now } = payment;
+            if is_changed || fee.stored != fee.now {
+                effects.entries.extend(ledger::for_payment(stored.as_ref(), &now, fee));
+            }
+            if is_changed {
+                if stored.is_some() { &mut effects.changed_payments } else { &mut effects.new_payments }.push(now);
+            }
         }
         effects.orders.extend(self.orders.into_values().filter(Draft::is_changed).map(|order| order.now));
         effects

@@ -29,3 +29,22 @@ if (ticks.length > 0) {
   all.form.addEventListener("change", count);
   addEventListener("pageshow", count);
 }
+
+// An upload stays on its page, so that the file of a dry run need not be chosen again for the import.
+const upload = document.querySelector("#upload");
+const outcome = document.querySelector("#outcome");
+upload?.addEventListener("change", () => outcome.replaceChildren());
+upload?.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const body = new FormData(upload, event.submitter);
+  outcome.replaceChildren(document.createElement("progress"));
+  upload.inert = true;
+  try {
+    const answer = await fetch(upload.action, { method: "POST", body });
+    const page = new DOMParser().parseFromString(await answer.text(), "text/html");
+    outcome.replaceChildren(...(page.querySelector("#outcome") ?? page.querySelector("main")).childNodes);
+  } catch {
+    outcome.textContent = "No answer came. It is safe to send the file again.";
+  }
+  upload.inert = false;
+});

@@ -9,10 +9,10 @@ use paidonce_shared::{
 };
 use paidonce_worker::{
     observation::{PaymentName, Question},
-    rules::{Asked, AttemptState, Payment, Payout, Return},
+    rules::{Asked, AttemptState, Payment, Payout, Return, SettlementLine},
 };
 use sqlx::{FromRow, PgConnection};
-use time::OffsetDateTime;
+use time::{Date, OffsetDateTime};
 
 use crate::{
     api::{App, Caller},
@@ -34,6 +34,7 @@ pub struct Dossier {
     pub returns: Vec<Dated<Return>>,
     pub payouts: Vec<Dated<Payout>>,
     pub deliveries: Vec<Delivery>,
+    pub settlement_lines: Vec<Dated<SettledLine>>,
     pub exceptions: Vec<Exception>,
     pub dead_letters: Vec<Letter>,
     /// Newest first.
@@ -87,6 +88,13 @@ pub struct Delivery {
     pub last_tried_at: Option<OffsetDateTime>,
     pub last_answer: Option<String>,
     pub has_body: bool,
+}
+
+#[derive(FromRow)]
+pub struct SettledLine {
+    pub settled_on: Date,
+    #[sqlx(flatten)]
+    pub line: SettlementLine,
 }
 
 #[derive(FromRow)]
@@ -186,6 +194,13 @@ impl Dossier {
             payment.returns = returns.filter(|back| back.payment_id == Some(payment.id)).cloned().collect();
         }
         self.payouts = sqlx::query_as(sql!("explain/payouts")).bind(&named.payouts).fetch_all(&mut *tx).await?;
+        self.settlement_lines = sqlx::query_as(sql!("explain/settlement_lines"))
+            .bind(&caller.merchant)
+            .bind(column(&self.payments, |payment| payment.record.id))
+            .bind(self.provider_names(query))
+            .bind(MOST_OF_A_KIND)
+            .fetch_all(&mut *tx)
+            .await?;
         let deliveries = sqlx::query_as(sql!("explain/deliveries")).bind(&named.deliveries).bind(&named.orders);
         self.deliveries = deliveries.fetch_all(tx).await?;
         Ok(())
@@ -235,6 +250,7 @@ impl Dossier {
             .chain(self.returns.iter().map(|back| back.record.subject()))
             .chain(self.payouts.iter().map(|payout| payout.record.subject()))
             .chain(self.deliveries.iter().map(Delivery::subject))
+            .chain(self.settlement_lines.iter().map(|settled| settled.record.line.subject()))
             .collect()
     }
 

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use paidonce_shared::records::{Subject, dead_letters::DeadKind, deliveries::DeliveryState};
-use paidonce_worker::rules::Disposition;
+use paidonce_shared::records::{Subject, SubjectKind, dead_letters::DeadKind, deliveries::DeliveryState};
+use paidonce_worker::rules::{Disposition, LineState};
 use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 
-use super::dossier::{Dated, Dossier, MOST_LINES};
+use super::dossier::{Dated, Dossier, MOST_LINES, SettledLine};
 use crate::triage::{actions::Matter, clock::Clock, counted};
 
 #[derive(Serialize, Deserialize, utoipa::ToSchema)]
@@ -36,6 +36,7 @@ pub fn timeline(dossier: &Dossier, clock: &Clock) -> Vec<Moment> {
     timeline.add_orders();
     timeline.add_callbacks();
     timeline.add_payments(clock);
+    timeline.add_settlements();
     timeline.add_history();
     timeline.add_entries();
     timeline.add_deliveries();
@@ -116,6 +117,24 @@ impl Timeline<'_> {
                 if payment.disposition == Disposition::Foreign { ", to another shop" } else { "" },
             );
             self.add(*created_at, "payment", &payment.subject(), detail);
+        }
+    }
+
+    fn add_settlements(&mut self) {
+        for Dated { created_at, record: SettledLine { settled_on, line } } in &self.dossier.settlement_lines {
+            let [amount, fee, net] = [line.amount, line.fee, line.net].map(|figure| line.money(figure));
+            let since = match line.state {
+                LineState::Matched => "It is matched",
+                LineState::Held => "It is held in suspense",
+                LineState::Foreign => "It is another shop's",
+                LineState::Void => "It has been voided",
+            };
+            let detail = format!(
+                "Settlement {} of {settled_on} brought {net} to the bank for {}: {amount} less a fee of {fee}. {since}.",
+                line.settlement, line.name,
+            );
+            let subject = line.payment_id.map_or(line.subject(), |id| Subject::new(SubjectKind::Payment, id));
+            self.add(*created_at, "settlement", &subject, detail);
         }
     }
 

@@ -4,6 +4,7 @@ use paidonce_sandbox::stage::Role;
 
 use super::chromium::Chromium;
 use super::*;
+use crate::settlement;
 
 /// Waits for the page, and checks that it fits a phone as well as a desk.
 async fn look(browser: &mut Chromium, name: &str, text: &str) {
@@ -75,6 +76,34 @@ async fn a_person_finds_a_payment_resolves_exceptions_and_replays_a_dead_letter(
     browser.click(".who button").await;
     browser.sees("Your key").await;
     assert_eq!(browser.complaints, [] as [Value; 0]);
+    browser.quit().await;
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn a_person_previews_a_settlement_report_and_imports_it() {
+    let scene = start(plan()).await;
+    settlement::sell(&scene, &["a"]).await;
+    let mut browser = Chromium::start().await;
+    browser.open(&format!("{}/settlements", scene.node(Role::Admin).url())).await;
+    browser.sees("Your key").await;
+    browser.press(&format!("{}\r", scene.shop().key())).await;
+    browser.sees("No settlement has reached us yet").await;
+
+    let choose = format!(
+        "{{ const chosen = new DataTransfer(); chosen.items.add(new File([{}], 'report.csv'));
+            document.querySelector('[name=file]').files = chosen.files }}",
+        serde_json::json!(settlement::report(&[("s1", "a"), ("s1", "stray")]))
+    );
+    browser.evaluate(&choose).await;
+    browser.click("[value=dry_run]").await;
+    look(&mut browser, "settlement", "Dry run of 2 lines").await;
+    assert_eq!(settlement::money(&scene, "paystack").await[0], 0);
+    browser.click("[value=import]").await;
+    browser.sees("Imported 2 lines").await;
+
+    assert_eq!(settlement::money(&scene, "paystack").await[0], 2 * settlement::NET);
+    assert_eq!(browser.complaints, Vec::<serde_json::Value>::new());
     browser.quit().await;
     scene.finish().await;
 }

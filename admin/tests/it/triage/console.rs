@@ -5,6 +5,7 @@ use reqwest::header::{CONTENT_SECURITY_POLICY, COOKIE, LOCATION, SET_COOKIE};
 use reqwest::{Client, RequestBuilder, Response, redirect};
 
 use super::*;
+use crate::settlement;
 
 struct Visitor {
     http: Client,
@@ -134,5 +135,30 @@ async fn text_from_a_provider_stays_text_on_every_page() {
         );
         assert_says(answer.text().await.unwrap(), &["<!DOCTYPE html>"]);
     }
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn an_upload_needs_its_token_and_books_only_when_told_to() {
+    let scene = start(plan()).await;
+    settlement::sell(&scene, &["a"]).await;
+    let desk = Visitor::signed_in(&scene, scene.shop()).await;
+    let (token, report) = (desk.token().await, settlement::report(&[("<b>s1", "a")]));
+    let upload = |token: &str, step: &str| {
+        let part =
+            |(name, value)| format!("--part\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\n{value}\r\n");
+        let parts = [("token", token), ("account", "paystack"), ("file", &report), ("step", step)].map(part);
+        let request = desk.http.post(format!("{}/settlements", desk.url)).header(COOKIE, &desk.cookie);
+        request.header("content-type", "multipart/form-data; boundary=part").body(parts.concat() + "--part--")
+    };
+
+    assert_eq!(status(upload("", "import")).await, 403);
+    let page = upload(&token, "dry_run").send().await.unwrap().text().await.unwrap();
+    assert_says(&page, &["Nothing was booked", "NGN 24,525.00"]);
+    assert_eq!(settlement::money(&scene, "paystack").await[0], 0);
+
+    assert_eq!(status(upload(&token, "import")).await, 200);
+    assert_eq!(settlement::money(&scene, "paystack").await[0], settlement::NET);
+    assert_says(&desk.read("/settlements").await, &["&lt;b&gt;s1"]);
     scene.finish().await;
 }

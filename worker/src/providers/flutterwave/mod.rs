@@ -1,6 +1,7 @@
 //! Flutterwave's v3 API. A payment is claimed by its transaction id, since one `tx_ref` can have several.
 
 mod read;
+mod settlement;
 
 use std::time::Duration;
 
@@ -18,9 +19,15 @@ use super::{
     adapter::*,
     client::{Call, Client, Complaint, Dialect, Meaning, Paging, Service},
     json::{Object, Read, is_digits},
-    reading::{data, data_rows, keep_within, needs_email, page_rows, payment_page, report, returns_report},
+    reading::{
+        data, data_rows, keep_within, line_page, needs_email, page_rows, paid_batches, payment_page, report,
+        returns_report,
+    },
 };
-use crate::observation::{Observation, Report, ReturnReport, TransferReport, TransferStatus};
+use crate::{
+    observation::{Observation, Report, ReturnReport, TransferReport, TransferStatus},
+    settlement::BatchReport,
+};
 
 /// A repeated payout reference is refused, for a time that Flutterwave does not state.
 const REFERENCES_ARE_REFUSED: Resend = Resend::Within(Duration::from_hours(1));
@@ -105,6 +112,7 @@ impl Adapter for Flutterwave {
             checkout: Some(Resend::Never),
             refunds: Some(Resend::Never),
             payouts: Some(REFERENCES_ARE_REFUSED),
+            settlements: Some(Settlements::Listed),
         }
     }
 
@@ -154,6 +162,30 @@ impl Adapter for Flutterwave {
         let mut rows = page.field("data").rows()?;
         keep_within(period, "created_at", &mut rows);
         Ok(Page { rows: page_rows(rows, "id", |row| read::transaction(row).map(report)), next: next_page(&page)? })
+    }
+
+    async fn list_settlements(
+        &self,
+        period: Period,
+        cursor: Option<&str>,
+        deadline: Instant,
+    ) -> Result<(Vec<BatchReport>, Option<String>), CallError> {
+        let answer = self.client.send(dated("/v3/settlements", period).page(PAGES.parameter, cursor), deadline).await?;
+        let page = Object::parse(&answer)?;
+        let mut batches = paid_batches(&page, settlement::batch)?;
+        // Nothing says that this list heeds its dates.
+        batches.retain(|batch| batch.settled_on >= period.from.to_utc().date());
+        Ok((batches, next_page(&page)?))
+    }
+
+    async fn settlement_lines(
+        &self,
+        batch: &BatchReport,
+        _: Option<&str>,
+        deadline: Instant,
+    ) -> Result<LinePage, CallError> {
+        let answer = self.client.send(Call::get("/v3/settlements").segment(&batch.name)?, deadline).await?;
+        Ok(line_page(data(&answer)?.field("transactions"), None, |row| settlement::lines(batch, row))?)
     }
 
     async fn returns_of(&self, payment: &KnownPayment, deadline: Instant) -> Result<Report, CallError> {

@@ -2,6 +2,7 @@
 
 mod read;
 mod session;
+mod settlement;
 
 use std::time::Duration;
 
@@ -20,9 +21,12 @@ use super::{
     adapter::*,
     client::{Call, Client, Complaint, Dialect, Meaning, Paging, Service},
     json::{Object, Read},
-    reading::{needs_email, optional_id, page_rows, payment_page, report, returned, returns_report},
+    reading::{line_page, needs_email, optional_id, page_rows, payment_page, report, returned, returns_report},
 };
-use crate::observation::{Report, ReturnReport, ReturnStatus, TransferReport};
+use crate::{
+    observation::{Report, ReturnReport, ReturnStatus, TransferReport},
+    settlement::BatchReport,
+};
 
 /// Payment, refund and payout references are each refused when repeated, for a time that is not stated.
 const REFERENCES_ARE_REFUSED: Resend = Resend::Within(Duration::from_hours(1));
@@ -90,6 +94,7 @@ impl Adapter for Monnify {
             checkout: self.contract_code.is_some().then_some(REFERENCES_ARE_REFUSED),
             refunds: Some(REFERENCES_ARE_REFUSED),
             payouts: self.wallet.is_some().then_some(REFERENCES_ARE_REFUSED),
+            settlements: Some(Settlements::ByPayment),
         }
     }
 
@@ -157,6 +162,31 @@ impl Adapter for Monnify {
     }
 
     /// Only our own refunds. Those made in the dashboard come by callback.
+    async fn settlement_of(&self, provider_id: &str, deadline: Instant) -> Result<Option<BatchReport>, CallError> {
+        let call = Call::get("/api/v1/settlement-detail").query("transactionReference", provider_id);
+        let answer = match self.find(call, deadline).await {
+            // How Monnify says "not settled yet" is not documented.
+            Err(CallError::Refused(_)) => None,
+            answer => answer?,
+        };
+        Ok(answer.map(|answer| settlement::batch(&response_body(&answer)?)).transpose()?)
+    }
+
+    async fn settlement_lines(
+        &self,
+        batch: &BatchReport,
+        cursor: Option<&str>,
+        deadline: Instant,
+    ) -> Result<LinePage, CallError> {
+        let call = Call::get("/api/v1/transactions/find-by-settlement-reference")
+            .query("reference", &batch.name)
+            .query("size", PAGE_SIZE)
+            .query(PAGES.parameter, cursor.unwrap_or("0"));
+        let answer = self.send(call, deadline).await?;
+        let next = next_page(&Object::parse(&answer)?)?;
+        Ok(line_page(response_body(&answer)?.field("content"), next, |row| settlement::line(batch, row).map(Some))?)
+    }
+
     async fn returns_of(&self, payment: &KnownPayment, deadline: Instant) -> Result<Report, CallError> {
         let mut refunds = Vec::new();
         for reference in &payment.refund_references {

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Lagos keeps no summer time.
-const LAGOS: UtcOffset = offset!(+1);
+pub const LAGOS: UtcOffset = offset!(+1);
 const LOCAL_TIMES: [&[BorrowedFormatItem]; 4] = [
     format_description!("[year]-[month]-[day] [hour]:[minute]:[second][optional [.[subsecond]]]"),
     format_description!("[year]-[month]-[day]T[hour]:[minute]:[second][optional [.[subsecond]]]"),
@@ -137,11 +137,11 @@ pub fn transfer(data: &Object) -> Read<TransferReport> {
     })
 }
 
-fn currency<'a, 'name>(data: &'name Object<'a>) -> Field<'a, 'name> {
+pub fn currency<'a, 'name>(data: &'name Object<'a>) -> Field<'a, 'name> {
     data.field("currency").or(data.field("currencyCode"))
 }
 
-fn time(field: Field) -> Read<OffsetDateTime> {
+pub fn time(field: Field) -> Read<OffsetDateTime> {
     let text = field.text().unwrap_or_default();
     let local = LOCAL_TIMES.iter().find_map(|format| PrimitiveDateTime::parse(&text, format).ok());
     let time = local.map(|local| local.assume_offset(LAGOS)).or_else(|| OffsetDateTime::parse(&text, ZONED_TIME).ok());

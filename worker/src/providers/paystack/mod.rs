@@ -1,6 +1,7 @@
 //! Paystack's API. A payment is claimed by its transaction id.
 
 mod read;
+mod settlement;
 
 use std::time::Duration;
 
@@ -15,9 +16,15 @@ use super::{
     adapter::*,
     client::{Call, Client, Complaint, Dialect, Meaning, Paging, Service, before_sending},
     json::{Object, Read, is_digits},
-    reading::{data, data_rows, needs_email, optional_id, page_rows, payment_page, report, returned, returns_report},
+    reading::{
+        data, data_rows, line_page, needs_email, optional_id, page_rows, paid_batches, payment_page, report, returned,
+        returns_report,
+    },
 };
-use crate::observation::{PaymentName, Report, ReturnReport, ReturnStatus, TransferReport};
+use crate::{
+    observation::{PaymentName, Report, ReturnReport, ReturnStatus, TransferReport},
+    settlement::BatchReport,
+};
 
 /// Paystack says to repeat an unclear transfer under its reference, but not for how long that holds.
 const REFERENCES_ARE_REFUSED: Resend = Resend::Within(Duration::from_hours(1));
@@ -81,6 +88,7 @@ impl Adapter for Paystack {
             checkout: Some(REFERENCES_ARE_REFUSED),
             refunds: Some(Resend::Never),
             payouts: Some(REFERENCES_ARE_REFUSED),
+            settlements: Some(Settlements::Listed),
         }
     }
 
@@ -148,6 +156,35 @@ impl Adapter for Paystack {
         meta.has("next").ok_or_else(|| meta.field("next").expected("a cursor"))?;
         let row = |row: &Object| Ok(Report { mode: read::mode(row)?, ..report(read::transaction_or_question(row)?) });
         Ok(Page { rows: page_rows(page.field("data").rows()?, "id", row), next: optional_id(meta.field("next"))? })
+    }
+
+    async fn list_settlements(
+        &self,
+        period: Period,
+        cursor: Option<&str>,
+        deadline: Instant,
+    ) -> Result<(Vec<BatchReport>, Option<String>), CallError> {
+        let call = Call::get("/settlement")
+            .query("from", timestamp(period.from))
+            .query("to", timestamp(period.to))
+            .query("perPage", PAGE_SIZE)
+            .page(NUMBERED_PAGES.parameter, cursor);
+        let answer = self.client.send(call, deadline).await?;
+        let page = Object::parse(&answer)?;
+        Ok((paid_batches(&page, settlement::batch)?, next_page(&page)?))
+    }
+
+    async fn settlement_lines(
+        &self,
+        batch: &BatchReport,
+        cursor: Option<&str>,
+        deadline: Instant,
+    ) -> Result<LinePage, CallError> {
+        let call = Call::get("/settlement").segment(&batch.name)?.segment("transactions")?;
+        let answer =
+            self.client.send(call.query("perPage", PAGE_SIZE).page(NUMBERED_PAGES.parameter, cursor), deadline).await?;
+        let page = Object::parse(&answer)?;
+        Ok(line_page(page.field("data"), next_page(&page)?, |row| settlement::line(batch, row).map(Some))?)
     }
 
     async fn returns_of(&self, payment: &KnownPayment, deadline: Instant) -> Result<Report, CallError> {

@@ -1,6 +1,7 @@
 //! Stripe's API. It has no payouts here, because Stripe pays only the merchant's own bank account.
 
 mod read;
+mod settlement;
 
 use std::time::Duration;
 
@@ -13,9 +14,15 @@ use super::{
     adapter::*,
     client::{Call, Client, Complaint, Dialect, Meaning, Paging, Service},
     json::{Field, Object, Read},
-    reading::{ask_returns, data_rows, page_rows, payment_page, report, returned, returns_report, unpaid},
+    reading::{
+        ask_returns, data_rows, line_page, page_rows, paid_batches, payment_page, report, returned, returns_report,
+        unpaid,
+    },
 };
-use crate::observation::{Observation, PaymentName, Report, ReturnReport, UnpaidStatus};
+use crate::{
+    observation::{Observation, PaymentName, Report, ReturnReport, UnpaidStatus},
+    settlement::BatchReport,
+};
 
 /// Pinned, so that an upgrade in the dashboard cannot change the shape of an answer.
 const API_VERSION: &str = "2026-07-29.dahlia";
@@ -126,7 +133,13 @@ impl Stripe {
 #[async_trait]
 impl Adapter for Stripe {
     fn abilities(&self) -> Abilities {
-        Abilities { lookup: true, checkout: Some(KEYS_ARE_REPLAYED), refunds: Some(KEYS_ARE_REPLAYED), payouts: None }
+        Abilities {
+            lookup: true,
+            checkout: Some(KEYS_ARE_REPLAYED),
+            refunds: Some(KEYS_ARE_REPLAYED),
+            payouts: None,
+            settlements: Some(Settlements::Listed),
+        }
     }
 
     fn read_callback(&self, body: &[u8]) -> Read<Report> {
@@ -184,6 +197,38 @@ impl Adapter for Stripe {
             Ok(Report { mode: found.mode, ..report(ask_returns(PaymentName::Id(id))) })
         };
         Ok(Page { rows: page_rows(page.field("data").rows()?, "id", row), next: last_id(&page)? })
+    }
+
+    async fn list_settlements(
+        &self,
+        period: Period,
+        cursor: Option<&str>,
+        deadline: Instant,
+    ) -> Result<(Vec<BatchReport>, Option<String>), CallError> {
+        let call = get("/v1/payouts")
+            .query("created[gte]", period.from.unix_timestamp())
+            .query("created[lte]", period.to.unix_timestamp())
+            .query("limit", PAGE_SIZE)
+            .page(AFTER_THE_LAST_ID.parameter, cursor);
+        let answer = self.client.send(call, deadline).await?;
+        let page = Object::parse(&answer)?;
+        Ok((paid_batches(&page, settlement::batch)?, last_id(&page)?))
+    }
+
+    async fn settlement_lines(
+        &self,
+        batch: &BatchReport,
+        cursor: Option<&str>,
+        deadline: Instant,
+    ) -> Result<LinePage, CallError> {
+        let call = get("/v1/balance_transactions")
+            .query("payout", &batch.name)
+            .query("limit", PAGE_SIZE)
+            .query("expand[]", "data.source")
+            .page(AFTER_THE_LAST_ID.parameter, cursor);
+        let answer = self.client.send(call, deadline).await?;
+        let page = Object::parse(&answer)?;
+        Ok(line_page(page.field("data"), last_id(&page)?, |row| settlement::line(batch, row))?)
     }
 
     async fn returns_of(&self, payment: &KnownPayment, deadline: Instant) -> Result<Report, CallError> {

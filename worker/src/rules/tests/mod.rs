@@ -3,6 +3,7 @@
 mod incoming;
 mod outgoing;
 mod properties;
+mod settlement;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -119,8 +120,11 @@ impl Shop {
         let account: Arc<Account> = self.config.accounts().find(|known| known.name == account).unwrap().into();
         let inputs: Vec<Input> =
             facts.into_iter().map(|fact| Input { account: account.clone(), source: source.clone(), fact }).collect();
-        self.books.unused_ids = (self.last_id + 1..).take(inputs.len()).collect();
-        self.last_id += inputs.len() as i64;
+        let records =
+            |input: &Input| if let Fact::Settled(statement) = &input.fact { statement.lines.len() } else { 1 };
+        let records: usize = inputs.iter().map(records).sum();
+        self.books.unused_ids = (self.last_id + 1..).take(records).collect();
+        self.last_id += records as i64;
         let effects = decide(&self.config, NOW, self.books.clone(), &inputs)?;
         self.store(effects.clone());
         Ok(effects)
@@ -151,6 +155,9 @@ impl Shop {
             .extend(effects.orders.iter().filter(|order| order.state == OrderState::Paid).map(|order| order.id));
         upsert(&mut books.orders, effects.orders, |order| order.id);
         upsert(&mut books.payouts, effects.payouts, |payout| payout.id);
+        let SettlementEffects { new_lines, changed_lines, settlements, .. } = effects.settlement;
+        upsert(&mut books.lines, new_lines.into_iter().chain(changed_lines), |line| line.id);
+        upsert(&mut books.settlements, settlements, |batch| batch.id);
         for entry in effects.entries {
             assert!(entry.money.amount > 0 && entry.debit != entry.credit, "{entry:?}");
             *self.balances.entry(entry.credit).or_default() += entry.money.amount;

@@ -1,0 +1,1 @@
+SELECT account, provider, name FROM settlement_lines WHERE id = $1

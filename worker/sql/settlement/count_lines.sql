@@ -1,0 +1,1 @@
+SELECT account, provider, name, lines FROM settlements WHERE id = $1
