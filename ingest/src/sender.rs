@@ -15,8 +15,6 @@ use strum::VariantArray;
 
 /// Anyone can send a callback, so a log line each would let anyone fill the disk. The metrics count them all.
 const LOG_REFUSALS_EVERY: Duration = Duration::from_secs(10);
-/// An account's last callback is known to within this, so that no row is updated by every payment.
-const NOTE_CALLBACKS_EVERY: Duration = Duration::from_secs(10);
 
 /// By merchant and account name.
 pub struct Senders(pub(crate) HashMap<(String, String), Arc<Sender>>);
@@ -24,9 +22,7 @@ pub struct Senders(pub(crate) HashMap<(String, String), Arc<Sender>>);
 pub struct Sender {
     pub account: Account,
     pub verifier: Verifier,
-    /// When `last_callbacks` is next brought up to date.
-    pub note: Occasional,
-    refusal_log: Occasional,
+    next_refusal_log: Mutex<Instant>,
     labels: Party,
 }
 
@@ -58,8 +54,7 @@ impl Sender {
         for outcome in Outcome::VARIANTS {
             METRICS.callbacks.add(0, &labels.with_outcome(outcome.into()));
         }
-        let (note, refusal_log) = (Occasional::every(NOTE_CALLBACKS_EVERY), Occasional::every(LOG_REFUSALS_EVERY));
-        Ok(Self { verifier: Verifier::new(&account)?, account, note, refusal_log, labels })
+        Ok(Self { verifier: Verifier::new(&account)?, account, next_refusal_log: Mutex::new(Instant::now()), labels })
     }
 
     pub fn count(&self, outcome: Outcome) {
@@ -68,30 +63,11 @@ impl Sender {
 
     pub fn refuse(&self, refusal: NotAuthentic) {
         self.count(Outcome::NotAuthentic);
-        if self.refusal_log.is_due(Instant::now()) {
-            self.refusal_log.done();
+        let (now, mut next) = (Instant::now(), self.next_refusal_log.lock().expect("no holder panics"));
+        if now >= *next {
+            *next = now + LOG_REFUSALS_EVERY;
             let Account { merchant, name, .. } = &self.account;
             tracing::warn!(merchant, account = name, %refusal, "refused a callback");
         }
-    }
-}
-
-/// Something to do at the first chance, and then only after a pause.
-pub struct Occasional {
-    pause: Duration,
-    due: Mutex<Instant>,
-}
-
-impl Occasional {
-    fn every(pause: Duration) -> Self {
-        Self { pause, due: Mutex::new(Instant::now()) }
-    }
-
-    pub fn is_due(&self, now: Instant) -> bool {
-        now >= *self.due.lock().expect("no holder panics")
-    }
-
-    pub fn done(&self) {
-        *self.due.lock().expect("no holder panics") = Instant::now() + self.pause;
     }
 }

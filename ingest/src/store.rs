@@ -58,8 +58,8 @@ impl Store {
         sorted.sort_by_key(|event| event.fingerprint);
         let copies: Vec<&[&Event]> = sorted.chunk_by(|a, b| a.fingerprint == b.fingerprint).collect();
         let distinct = column(&copies, |same| same[0]);
-        let (now, merchants) = (Instant::now(), distinct.iter().map(|event| &*event.sender.account.merchant));
-        let surging = self.surges.lock().expect("no holder panics").count(merchants, now);
+        let merchants = distinct.iter().map(|event| &*event.sender.account.merchant);
+        let surging = self.surges.lock().expect("no holder panics").count(merchants, Instant::now());
 
         let mut tx = self.context.db.begin().await?;
         let (calm, surge, repeated, times): (Vec<i64>, Vec<i64>, Vec<[u8; 16]>, Vec<i32>) =
@@ -80,16 +80,8 @@ impl Store {
             let weight = share.copied().map(Self::weight).sum();
             tickets.extend(enqueue_events(&mut tx, &self.context.config.timing, ids, weight, is_surge).await?);
         }
-        let unnoted: Vec<&Sender> =
-            distinct.iter().map(|event| &*event.sender).filter(|sender| sender.note.is_due(now)).collect();
-        if !unnoted.is_empty() {
-            let query =
-                sqlx::query(sql!("note_last_callbacks")).bind(column(&unnoted, |sender| &sender.account.merchant));
-            query.bind(column(&unnoted, |sender| &sender.account.name)).execute(&mut *tx).await?;
-        }
         tx.commit().await?;
         self.publisher.publish(tickets);
-        unnoted.iter().for_each(|sender| sender.note.done());
 
         let mut repeats: HashMap<[u8; 16], i32> = repeated.into_iter().zip(times).collect();
         let outcomes = events.iter().map(|event| match repeats.get_mut(&event.fingerprint) {

@@ -72,11 +72,3 @@ CREATE TABLE repeats (
     merchant text COLLATE "C" NOT NULL
 );
 CREATE INDEX repeats_by_event ON repeats (fingerprint);
-
--- Shows which provider has gone quiet, without an index on the events. Written every few seconds at most.
-CREATE TABLE last_callbacks (
-    merchant text COLLATE "C" NOT NULL,
-    account text COLLATE "C" NOT NULL,
-    at timestamptz NOT NULL,
-    PRIMARY KEY (merchant, account)
-);

@@ -15,6 +15,7 @@ mod ledger;
 mod listing;
 mod outgoing;
 mod output;
+mod probe;
 mod reconcile;
 mod retention;
 mod settlement;
@@ -65,6 +66,8 @@ enum Command {
     Dlq(dlq::Arguments),
     /// Show the audit trail: who did what, when and why
     Trail(trail::Arguments),
+    /// Ask the process at PAIDONCE_OPS_LISTEN whether it is ready
+    Probe,
     /// Test every promise against the stored records
     Audit,
     /// Page through providers' own lists for payments that were never reported
@@ -134,6 +137,7 @@ pub fn main() -> ExitCode {
             Command::Exceptions(arguments) => exceptions::run(arguments, output).await,
             Command::Dlq(arguments) => dlq::run(arguments, output).await,
             Command::Trail(arguments) => trail::run(arguments, output).await,
+            Command::Probe => probe::run(output).await,
             Command::Audit => audit::run(output).await,
             Command::Reconcile(arguments) => reconcile::run(arguments, output).await,
             Command::Settlement(command) => settlement::run(command, output).await,

@@ -13,6 +13,7 @@ mod harness;
 mod ingest;
 mod install;
 mod mismatches;
+mod operations;
 mod outages;
 mod records;
 mod repeats;

@@ -82,7 +82,19 @@ pub async fn run(options: Options) -> Result<()> {
 async fn serve(options: &Options, asked_to_stop: impl Future<Output = ()>) -> Result<()> {
     println!("Starting PostgreSQL and RabbitMQ in {}", options.data.display());
     let servers = Servers::start(&options.data).await?;
-    let layout = |name: &str| Layout { name: name.to_owned(), usual_ports: true, ..Layout::new(&options.binary) };
+    // A drill or a test is kept from the user's collector. Here, seeing the traces is the point.
+    let telemetry = || {
+        std::env::vars_os()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+            .filter(|(name, _)| name.starts_with("OTEL_"))
+            .collect()
+    };
+    let layout = |name: &str| Layout {
+        name: name.to_owned(),
+        usual_ports: true,
+        environment: telemetry(),
+        ..Layout::new(&options.binary)
+    };
     match &options.config {
         // In a database of its own, so that the simulated merchant's records never mix with the user's.
         Some(config) => {

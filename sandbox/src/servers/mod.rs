@@ -3,7 +3,7 @@
 //! They read none of the system's configuration, take random passwords, and end when this process does.
 
 mod postgres;
-mod programs;
+pub mod programs;
 mod rabbitmq;
 
 use std::fs::{DirBuilder, File, TryLockError};

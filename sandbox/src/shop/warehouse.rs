@@ -48,6 +48,8 @@ pub struct Call {
     /// The `webhook-id` header.
     pub key: String,
     pub idempotency_key: String,
+    /// Empty unless traces are exported.
+    pub traceparent: String,
     /// Null if it was not JSON.
     pub body: Value,
     pub authentic: bool,
@@ -175,6 +177,7 @@ async fn receive(State(desk): State<Arc<Desk>>, headers: HeaderMap, body: Bytes)
     let position = desk.record(Call {
         key: key.to_owned(),
         idempotency_key: header(&headers, "idempotency-key").to_owned(),
+        traceparent: header(&headers, "traceparent").to_owned(),
         body: serde_json::from_slice(&body).unwrap_or_default(),
         authentic,
         overlapped: false,
