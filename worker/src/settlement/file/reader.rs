@@ -169,7 +169,7 @@ impl<'a> Reader<'a> {
             return Ok(Some("a note or a repeated header"));
         }
         if cells.len() > layout.headers.len() {
-            return Err(RowFault::bad("it has more cells than the header: is a separator in a value not quoted?"));
+            return Err(RowFault::bad("it has more cells than the header: quote any value with a separator"));
         }
         let mut fields = Fields {
             layout,

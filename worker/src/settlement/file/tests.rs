@@ -114,7 +114,7 @@ fn what_cannot_be_read_is_refused_with_its_line_and_cause() {
         ("s1,03/04/2027,c,1,0,1,NGN", "settled_at \"03/04/2027\" could have the day or the month first"),
         ("s1,2027-02-30,c,1,0,1,NGN", "is not a date"),
         ("s1,2027-01-25,5.00001E+09,1,0,1,NGN", "reference \"5.00001E+09\" was rounded by a spreadsheet"),
-        ("s1,2027-01-25,c,1.255,0,1.255,NGN", "is not a whole number of minor units"),
+        ("s1,2027-01-25,c,1000.255,0,1000.255,NGN", "is not a whole number of minor units"),
         ("s1,2027-01-25,c,$5,0,5,NGN", "amount \"$5\" is not an amount in NGN"),
         ("s1,2027-01-25,c,5,n/a,5,NGN", "fee \"n/a\" is not an amount"),
         ("s1,2027-01-25,c,\"1,2,3\",0,5,NGN", "is not an amount"),
