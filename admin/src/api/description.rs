@@ -31,12 +31,12 @@ const ERRORS: &[(u16, &str, &str)] = &[
 /// The calls that wait for a provider, and pass its failure on.
 const ASK_A_PROVIDER: &[&str] = &["put_attempt", "reconcile"];
 
-/// Amounts are integers in ISO 4217 minor units. The key decides the merchant.
-///
-/// Every creation is a PUT to a name that you choose: 201 the first time, 200 for the same body again, 409 for
-/// another. After a timeout or a 503, send the same request again.
 #[derive(OpenApi)]
-#[openapi(info(title = "Paidonce"), security(("key" = [])), components(schemas(Problem)))]
+#[openapi(security(("key" = [])), components(schemas(Problem)), info(
+    title = "Paidonce",
+    description = "Amounts are integers in ISO 4217 minor units, and the key decides the merchant. Every creation is a \
+        PUT to a name that you choose, so after a timeout or a 503, send the same request again.",
+))]
 pub struct Description;
 
 pub fn complete(mut generated: utoipa::openapi::OpenApi) -> Value {
