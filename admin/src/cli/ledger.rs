@@ -31,8 +31,6 @@ pub struct Arguments {
 enum Action {
     /// Each account from its opening to its closing balance [default period: all time]
     Balances(Dates),
-    /// What each provider holds, fees, and unsettled and held money by age [default period: this month]
-    Report(Dates),
     /// Every entry, with its order, reference, provider id or payout key [default period: all time]
     Export {
         #[command(flatten)]
@@ -52,7 +50,6 @@ pub async fn run(arguments: Arguments, output: Output) -> anyhow::Result<()> {
             let balances: Balances = ask(&["ledger", "balances"], &dates).await?;
             output.report(&balances, |balances| draw(&balances.period, balances.tables()))
         }
-        Action::Report(dates) => report(dates, output).await,
         Action::Export { dates, format, output: file } => {
             let wants_json = output.json || file.as_deref().and_then(Path::extension).is_some_and(|end| end == "jsonl");
             export(&dates, format.unwrap_or(if wants_json { Format::Jsonl } else { Format::Csv }), file).await
