@@ -21,7 +21,7 @@ pub struct Arguments {
     /// Fixes the storm's traffic and faults
     #[arg(long, value_name = "N", default_value = "1", requires = "storm")]
     seed: u64,
-    /// How many payments the storm makes; it plans a fault for every 300
+    /// How many payments the storm makes; it plans a fault for every 250
     #[arg(long, value_name = "N", default_value = "5000", requires = "storm")]
     payments: NonZeroUsize,
     /// Keep the private database and every log in this folder

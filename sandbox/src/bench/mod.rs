@@ -31,7 +31,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::Serialize;
 use serde_json::json;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
@@ -46,9 +45,6 @@ use crate::stage::Plan;
 
 /// Bounds every wait. At the usual sizes, a phase that takes this long is stuck.
 const LONGEST_PHASE: Duration = Duration::from_mins(10);
-
-/// The load, the destination and the proxies of `pods` together need more than the usual 1,024.
-const OPEN_FILES: u64 = 8192;
 
 /// They run in this order, so that each comes after those that it is compared with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, clap::ValueEnum)]
@@ -114,9 +110,6 @@ pub struct Outcome {
 
 /// Starts private servers and runs the scenarios, telling each outcome as soon as it is known.
 pub async fn run(options: &Options, mut tell: impl FnMut(Outcome) -> Result<()>) -> Result<()> {
-    let files = getrlimit(Resource::Nofile);
-    let wanted = files.maximum.map_or(OPEN_FILES, |most| most.min(OPEN_FILES));
-    setrlimit(Resource::Nofile, Rlimit { current: files.current.map(|now| now.max(wanted)), ..files })?;
     let servers = Servers::temporary().await?;
     let counts_statements = statements::tune(&servers.postgres).await?;
     ensure!(counts_statements || !options.statements, "--statements needs PostgreSQL's extension pg_stat_statements");

@@ -12,10 +12,14 @@ use std::path::{Path, PathBuf};
 use std::process::Child;
 
 use anyhow::{Context, Result, bail};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 pub use self::postgres::Postgres;
 pub use self::rabbitmq::RabbitMq;
 use crate::{process, secrets};
+
+/// In a storm or a benchmark, this process is every payer, provider, destination and proxy. The usual 1,024 is too few.
+const OPEN_FILES: u64 = 8192;
 
 /// Both servers. Nothing in here belongs to one Tokio runtime, so tests can share it.
 #[derive(Debug)]
@@ -31,6 +35,10 @@ pub struct Servers {
 impl Servers {
     /// Starts both in `folder`, where PostgreSQL's data stays for the next run.
     pub async fn start(folder: &Path) -> Result<Self> {
+        let files = getrlimit(Resource::Nofile);
+        let wanted = files.maximum.map_or(OPEN_FILES, |most| most.min(OPEN_FILES));
+        setrlimit(Resource::Nofile, Rlimit { current: files.current.map(|now| now.max(wanted)), ..files })?;
+
         // Others may pass through, as PostgreSQL's own user has to, but may not look around.
         let created = DirBuilder::new().recursive(true).mode(0o711).create(folder);
         created.with_context(|| format!("cannot create {}", folder.display()))?;

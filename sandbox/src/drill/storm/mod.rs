@@ -17,7 +17,6 @@ use std::time::Duration;
 use anyhow::Result;
 use fastrand::Rng;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::Semaphore;
@@ -38,9 +37,6 @@ const PROCESSES_PER_ROLE: usize = 2;
 const CALL_TIMEOUT: Duration = Duration::from_secs(2);
 const REPUBLISH_AFTER: Duration = Duration::from_secs(1);
 const LEASE: Duration = CALL_TIMEOUT.saturating_add(REPUBLISH_AFTER);
-
-/// This process is every payer, provider, warehouse and proxy at once.
-const OPEN_FILES: u64 = 8192;
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(3);
 
@@ -88,10 +84,6 @@ pub struct Progress {
 }
 
 pub async fn run(servers: &Servers, binary: &Path, options: Options, show: impl Fn(Progress)) -> Result<Report> {
-    let limit = getrlimit(Resource::Nofile);
-    let wanted = limit.maximum.unwrap_or(OPEN_FILES).min(OPEN_FILES);
-    setrlimit(Resource::Nofile, Rlimit { current: limit.current.map(|current| current.max(wanted)), ..limit })?;
-
     let (began, stage) = (Instant::now(), Stage::start(servers, plan(binary)).await?);
     let world = World::new(&stage)?;
     let office = BackOffice::new(&world, options.seed);

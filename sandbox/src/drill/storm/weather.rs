@@ -17,8 +17,9 @@ use crate::proxy::{Link, Moment, Proxy, Strike, Trap};
 use crate::servers::Servers;
 use crate::shop::Reply;
 use crate::stage::{Node, Role};
+use crate::wait::Patience;
 
-const PAYMENTS_PER_FAULT: usize = 300;
+const PAYMENTS_PER_FAULT: usize = 250;
 
 /// Faults overlap, but some of the system must work, or they would find nothing to interrupt.
 const AT_ONCE: usize = 3;
@@ -105,7 +106,8 @@ pub struct Fault {
 impl Fault {
     /// Whether it must wait for a fault on that target to end.
     fn waits_for(&self, busy: Target) -> bool {
-        let needs_broker = matches!(self.kind, Kind::CutAck | Kind::KillBeforeAck | Kind::BrokerSilent);
+        let needs_broker =
+            matches!(self.kind, Kind::CutAck | Kind::KillBeforeAck | Kind::BrokerSilent | Kind::DestinationDown);
         busy == self.target || (needs_broker && busy == Target::RabbitMq)
     }
 }
@@ -172,6 +174,8 @@ async fn strike(world: &World<'_>, servers: &Servers, Fault { kind, target, coin
         let destination = if coin { &world.merchant.warehouse } else { &world.merchant.courier };
         let before = destination.mishaps();
         destination.reply(Reply::Refuse(429));
+        let mut patience = Patience::new(TRAP_WAITS);
+        while destination.mishaps() == before && patience.pause().await {}
         sleep(OUTAGE).await;
         destination.reply(Reply::Accept);
         return Ok(destination.mishaps() > before);
