@@ -16,8 +16,8 @@ use rustix::process::{Pid, kill_process, kill_process_group};
 
 use crate::wait;
 
-/// RabbitMQ can take most of a minute to boot on a small machine that is busy.
-const START_TIMEOUT: Duration = Duration::from_mins(2);
+/// RabbitMQ can take over two minutes to boot on a small machine that is overloaded, as it may be in a storm.
+const START_TIMEOUT: Duration = Duration::from_mins(5);
 
 /// Longer than the grace period in which a role finishes its work.
 const STOP_TIMEOUT: Duration = Duration::from_mins(1);
