@@ -136,8 +136,10 @@ impl Trouble {
         match error.downcast_ref() {
             Some(Database(refusal)) => match refusal.code().as_deref().unwrap_or_default() {
                 "23505" | "40001" | "40P01" => Self::Contention,
+                // A missing privilege, table or column: the schema is being changed, or was set up wrongly.
+                "42501" | "42P01" | "42703" => Self::Outage,
                 code => match code.get(..2) {
-                    Some("08" | "25" | "28" | "3D" | "42" | "53" | "55" | "57" | "58") => Self::Outage,
+                    Some("08" | "25" | "28" | "3D" | "53" | "55" | "57" | "58") => Self::Outage,
                     _ => Self::Fault,
                 },
             },
