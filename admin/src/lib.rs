@@ -10,12 +10,21 @@ mod triage;
 
 use std::sync::Arc;
 
-use paidonce_shared::{queue::Publisher, role::Context, server, telemetry::gauges};
+use paidonce_shared::{
+    queue::Publisher,
+    role::{Context, Running},
+    server,
+    telemetry::gauges,
+};
 use paidonce_worker::{accounts::Accounts, books::Bookkeeper};
 
 use self::api::{App, Keys};
 
-pub async fn run(context: Context) -> anyhow::Result<()> {
+pub fn role(context: Context) -> Running {
+    Box::pin(run(context))
+}
+
+async fn run(context: Context) -> anyhow::Result<()> {
     let (keys, accounts) = (Keys::read(&context.config)?, Accounts::read(&context.config)?);
     context.ready().await?;
     gauges::watch(&context);

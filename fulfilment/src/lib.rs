@@ -13,14 +13,18 @@ use paidonce_shared::{
     batcher::Batcher,
     calls::dispatch,
     queue::{Queue, consume},
-    role::Context,
+    role::{Context, Running},
 };
 use tokio::sync::Notify;
 
 pub use self::destinations::Destinations;
 use self::{claims::Claims, courier::Courier, receipts::Receipts};
 
-pub async fn run(context: Context) -> anyhow::Result<()> {
+pub fn role(context: Context) -> Running {
+    Box::pin(run(context))
+}
+
+async fn run(context: Context) -> anyhow::Result<()> {
     let destinations = Destinations::read(&context.config)?;
     context.ready().await?;
     let receipts = Batcher::start(Receipts { context: context.clone() });

@@ -9,12 +9,21 @@ mod surge;
 use std::sync::Arc;
 
 use axum::{Router, routing::post};
-use paidonce_shared::{batcher::Batcher, queue::Publisher, role::Context, server};
+use paidonce_shared::{
+    batcher::Batcher,
+    queue::Publisher,
+    role::{Context, Running},
+    server,
+};
 
 pub use self::sender::Senders;
 use self::{callback::Intake, store::Store};
 
-pub async fn run(context: Context) -> anyhow::Result<()> {
+pub fn role(context: Context) -> Running {
+    Box::pin(run(context))
+}
+
+async fn run(context: Context) -> anyhow::Result<()> {
     let senders = Senders::read(&context.config)?;
     context.ready().await?;
     let listener = server::listen("PAIDONCE_INGEST_LISTEN", "127.0.0.1:8080").await?;

@@ -4,5 +4,5 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    paidonce_shared::role::main(|context| Box::pin(paidonce_ingest::run(context)))
+    paidonce_shared::role::main(paidonce_ingest::role)
 }

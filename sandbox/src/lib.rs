@@ -13,3 +13,7 @@ pub mod servers;
 pub mod shop;
 pub mod stage;
 pub mod wait;
+
+/// What a command's entry point returns. Boxing it here compiles its code in this crate, beside the others
+/// rather than after them, which shortens every build.
+pub type Running<'a, T> = futures_util::future::LocalBoxFuture<'a, anyhow::Result<T>>;

@@ -58,7 +58,10 @@ impl Context {
     }
 }
 
-pub type Role = fn(Context) -> LocalBoxFuture<'static, anyhow::Result<()>>;
+/// Boxed by the role's own crate, so that its code is compiled there once, and not again in each program.
+pub type Running = LocalBoxFuture<'static, anyhow::Result<()>>;
+
+pub type Role = fn(Context) -> Running;
 
 /// The whole of a role's `main`.
 pub fn main(role: Role) -> ExitCode {

@@ -16,13 +16,17 @@ use std::sync::Arc;
 use paidonce_shared::{
     calls::dispatch,
     queue::{Publisher, Queue, consume, drain_dead_lettered, relay},
-    role::Context,
+    role::{Context, Running},
     telemetry::gauges,
 };
 
 use self::{accounts::Accounts, books::Bookkeeper};
 
-pub async fn run(context: Context) -> anyhow::Result<()> {
+pub fn role(context: Context) -> Running {
+    Box::pin(run(context))
+}
+
+async fn run(context: Context) -> anyhow::Result<()> {
     let accounts = Accounts::read(&context.config)?;
     context.ready().await?;
     gauges::watch(&context);

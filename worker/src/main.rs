@@ -4,5 +4,5 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    paidonce_shared::role::main(|context| Box::pin(paidonce_worker::run(context)))
+    paidonce_shared::role::main(paidonce_worker::role)
 }

@@ -37,7 +37,7 @@ pub async fn run(
     let (binary, scenarios) = (std::env::current_exe()?, scenarios.into_iter().collect());
     let options = Options { binary, scenarios, payments: payments.get(), stored: stored.get(), statements, keep };
     let mut outcomes = Vec::new();
-    bench::run(&options, |outcome| {
+    bench::run(&options, &mut |outcome| {
         if output.json {
             // Standard output is then one document, at the end.
             eprint!("{}", for_people(&outcome));

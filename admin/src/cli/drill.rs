@@ -37,7 +37,7 @@ pub async fn run(Arguments { storm, seed, payments, keep }: Arguments, output: O
             let draining = if made == payments.get() { "; finishing" } else { "" };
             eprintln!("{:>4} s  {made} of {payments} payments, {faults} faults{draining}", elapsed.as_secs());
         };
-        let report = storm::run(&servers, &binary, storm::Options { seed, payments: payments.get() }, show).await;
+        let report = storm::run(&servers, &binary, storm::Options { seed, payments: payments.get() }, &show).await;
         let again = format!("paidonce drill --storm --seed {seed} --payments {payments}");
         let report = report.map_err(|error| error.context(format!("`{again}` could not finish")))?;
         output.report(&report, describe_storm)?;

@@ -100,10 +100,10 @@ enum RoleName {
 impl RoleName {
     fn role(&self) -> Role {
         match self {
-            Self::Ingest => |context| Box::pin(paidonce_ingest::run(context)),
-            Self::Worker => |context| Box::pin(paidonce_worker::run(context)),
-            Self::Fulfilment => |context| Box::pin(paidonce_fulfilment::run(context)),
-            Self::Admin => |context| Box::pin(crate::run(context)),
+            Self::Ingest => paidonce_ingest::role,
+            Self::Worker => paidonce_worker::role,
+            Self::Fulfilment => paidonce_fulfilment::role,
+            Self::Admin => crate::role,
         }
     }
 }

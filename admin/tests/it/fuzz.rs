@@ -120,7 +120,8 @@ async fn no_mutation_passes_as_signed_panics_an_adapter_or_yields_nonsense() {
 fn an_amount_that_is_read_is_written_back_as_the_same_money() {
     let mut rng = Rng::with_seed(7);
     for _ in 0..rounds() * 30 {
-        let text: String = (0..rng.usize(..34)).map(|_| rng.choice("0001234567899..-+eE".chars()).unwrap()).collect();
+        let text: String =
+            (0..rng.usize(..34)).map(|_| char::from(rng.choice(*b"0001234567899..-+eE").unwrap())).collect();
         let unit = [Unit::Major, Unit::Minor { exponent: rng.u32(..4) }][rng.usize(..2)];
         if let Ok(money) = Money::parse(&text, unit, Currency::NGN) {
             assert_eq!(Money::parse(&money.written_in(unit).unwrap(), unit, Currency::NGN), Ok(money), "{text}");

@@ -5,7 +5,6 @@ use paidonce_sandbox::providers::Provider;
 use paidonce_sandbox::proxy::Link;
 use paidonce_sandbox::stage::Role;
 use reqwest::Method;
-use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
@@ -23,8 +22,6 @@ fn head(length: usize) -> Vec<u8> {
 
 #[tokio::test]
 async fn more_idle_and_slow_connections_than_the_limit_do_not_shut_a_callback_out() {
-    let files = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, rustix::process::Rlimit { current: files.maximum, ..files }).unwrap();
     let scene = start(plan()).await;
     scene.open("o-1").await;
 

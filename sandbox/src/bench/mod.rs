@@ -109,7 +109,11 @@ pub struct Outcome {
 }
 
 /// Starts private servers and runs the scenarios, telling each outcome as soon as it is known.
-pub async fn run(options: &Options, mut tell: impl FnMut(Outcome) -> Result<()>) -> Result<()> {
+pub fn run<'a>(options: &'a Options, tell: &'a mut dyn FnMut(Outcome) -> Result<()>) -> crate::Running<'a, ()> {
+    Box::pin(measure_each(options, tell))
+}
+
+async fn measure_each(options: &Options, tell: &mut dyn FnMut(Outcome) -> Result<()>) -> Result<()> {
     let servers = Servers::temporary().await?;
     let counts_statements = statements::tune(&servers.postgres).await?;
     ensure!(counts_statements || !options.statements, "--statements needs PostgreSQL's extension pg_stat_statements");

@@ -47,7 +47,11 @@ pub struct Options {
 }
 
 /// Runs until interrupted, or until its work is done with `exit`.
-pub async fn run(options: Options) -> Result<()> {
+pub fn run(options: Options) -> crate::Running<'static, ()> {
+    Box::pin(until_stopped(options))
+}
+
+async fn until_stopped(options: Options) -> Result<()> {
     if let Some(config) = &options.config {
         ensure!(config.is_file(), "there is no file {}", config.display());
     }

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use futures_util::future::LocalBoxFuture;
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::{StreamExt, stream};
 use serde::Serialize;
 
 use super::checker::{self, Difference, Item, Records, Truth};
@@ -59,9 +59,9 @@ pub struct Entry {
 }
 
 /// Gives the outcomes in order, as they come. An error means that a stage could not be set up or read.
-pub fn run<'a>(servers: &'a Servers, binary: &'a Path) -> impl Stream<Item = Result<Checked>> + 'a {
+pub fn run<'a>(servers: &'a Servers, binary: &'a Path) -> stream::LocalBoxStream<'a, Result<Checked>> {
     let numbered = stream::iter(scenarios::ALL.iter().zip(1..));
-    numbered.map(move |(check, number)| run_one(servers, binary, check, number)).buffered(AT_ONCE)
+    numbered.map(move |(check, number)| run_one(servers, binary, check, number)).buffered(AT_ONCE).boxed_local()
 }
 
 async fn run_one(servers: &Servers, binary: &Path, check: &Check, number: usize) -> Result<Checked> {

@@ -83,7 +83,16 @@ pub struct Progress {
     pub faults: usize,
 }
 
-pub async fn run(servers: &Servers, binary: &Path, options: Options, show: impl Fn(Progress)) -> Result<Report> {
+pub fn run<'a>(
+    servers: &'a Servers,
+    binary: &'a Path,
+    options: Options,
+    show: &'a dyn Fn(Progress),
+) -> crate::Running<'a, Report> {
+    Box::pin(weather(servers, binary, options, show))
+}
+
+async fn weather(servers: &Servers, binary: &Path, options: Options, show: &dyn Fn(Progress)) -> Result<Report> {
     let (began, stage) = (Instant::now(), Stage::start(servers, plan(binary)).await?);
     let world = World::new(&stage)?;
     let office = BackOffice::new(&world, options.seed);
