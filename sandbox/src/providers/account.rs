@@ -134,8 +134,13 @@ impl Account {
     }
 
     /// Forgets what a provider keeps only for a while: login tokens, idempotency keys and recent transfers.
+    /// Checkouts expire.
     pub fn let_a_day_pass(&self) {
-        self.state().desk.forget();
+        let desk = &mut self.state().desk;
+        desk.forget();
+        for checkout in desk.book.payments.values_mut().filter_map(|payment| payment.checkout.as_mut()) {
+            checkout.expired = true;
+        }
     }
 
     /// Reads the record of what really happened.

@@ -60,6 +60,8 @@ impl Pay {
 pub struct Checkout {
     pub amount: i64,
     pub return_url: Option<String>,
+    /// A late payment is still taken.
+    pub expired: bool,
     /// Fields that the provider hands back untouched.
     #[serde(skip)]
     pub(super) echoed: BTreeMap<String, String>,
@@ -111,6 +113,11 @@ impl Payment {
 
     pub(super) fn payer_fee(&self) -> i64 {
         if self.payer_bears_fee { self.fee } else { 0 }
+    }
+
+    pub(super) fn has_expired(&self, life: time::Duration) -> bool {
+        self.checkout.as_ref().is_some_and(|checkout| checkout.expired)
+            || self.created_at + life < OffsetDateTime::now_utc()
     }
 
     /// The price that the payer was shown.

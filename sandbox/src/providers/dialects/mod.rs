@@ -161,7 +161,7 @@ impl Desk {
 }
 
 fn checkout(amount: i64, return_url: Option<&str>) -> Checkout {
-    Checkout { amount, return_url: return_url.map(str::to_owned), echoed: BTreeMap::new() }
+    Checkout { amount, return_url: return_url.map(str::to_owned), expired: false, echoed: BTreeMap::new() }
 }
 
 /// A string that a JSON request must have.

@@ -17,6 +17,7 @@ use crate::providers::wire::{Page, formatted, hmac_sha512, major_number, major_t
 const CONTRACT_CODE: &str = "1000000001";
 const WALLET: &str = "3000000001";
 const TOKEN_LIFE: Duration = Duration::from_hours(1);
+const CHECKOUT_LIFE: time::Duration = time::Duration::minutes(40);
 /// The same amount to the same account within this time is refused with `D07`.
 const DUPLICATE_WINDOW: Duration = Duration::from_mins(2);
 const DEFAULT_PAGE_SIZE: usize = 10;
@@ -73,6 +74,7 @@ impl Dialect for Monnify {
             ("GET", ["v2", "disbursements", "single", "summary"]) => (Call::TransferLookup, fetch_transfer),
             ("POST", ["v1", "refunds", "initiate-refund"]) => (Call::Refund, create_refund),
             ("GET", ["v1", "refunds", _]) => (Call::RefundLookup, fetch_refund),
+            ("GET", ["v1", "refunds"]) => (Call::RefundLookup, list_refunds),
             ("GET", ["v1", "transactions", "find-by-settlement-reference"]) => (Call::Settlements, settlement_lines),
             ("GET", ["v1", "settlement-detail"]) => (Call::Settlements, settlement_of_payment),
             _ => return None,
@@ -164,7 +166,8 @@ fn query(desk: &mut Desk, request: &Request) -> Answer {
         // Vertical bars that are not percent-encoded find nothing.
         (None, None) => named(book, &request.last_segment()).filter(|_| !request.path.contains('|')),
     };
-    done(transaction(found.ok_or_else(|| error(404, "99", "Could not find transaction with the specified reference"))?))
+    let payment = found.ok_or_else(|| error(404, "99", "Could not find transaction with the specified reference"))?;
+    done(with(transaction(payment), json!({"paymentStatus": present_status(book, payment)})))
 }
 
 fn search(desk: &mut Desk, request: &Request) -> Answer {
@@ -177,7 +180,7 @@ fn search(desk: &mut Desk, request: &Request) -> Answer {
     let bound = |name, open| request.query.get(name).map_or(Ok(open), str::parse).map_err(|_| invalid("Invalid time"));
     let book = &desk.book;
     paged(request, book.listed(listing, &(bound("from", i64::MIN)?..=bound("to", i64::MAX)?)), |(_, id)| {
-        row(&book.payments[id])
+        row(book, &book.payments[id])
     })
 }
 
@@ -233,6 +236,10 @@ fn fetch_refund(desk: &mut Desk, request: &Request) -> Answer {
     done(refund(&desk.book, found.ok_or_else(|| error(422, "R7", "No refund was initiated with this reference"))?))
 }
 
+fn list_refunds(desk: &mut Desk, request: &Request) -> Answer {
+    paged(request, &desk.book.refunds.values().collect::<Vec<_>>(), |row| refund(&desk.book, row))
+}
+
 fn settlement_lines(desk: &mut Desk, request: &Request) -> Answer {
     let book = &desk.book;
     let batch = request.query.get("reference").and_then(number_in).and_then(|id| book.settlements.get(&id));
@@ -271,17 +278,23 @@ fn payment_event(payment: &Payment) -> Value {
 }
 
 /// As a list gives it, under other names.
-fn row(payment: &Payment) -> Value {
+fn row(book: &Book, payment: &Payment) -> Value {
     json!({
         "transactionReference": payment.provider_id, "paymentReference": payment.reference,
-        "paymentStatus": payment_status(payment), "amount": naira(payment.asked()), "currencyCode": payment.currency,
+        "paymentStatus": present_status(book, payment), "amount": naira(payment.asked()), "currencyCode": payment.currency,
         "createdOn": year_first(payment.created_at), "completedOn": payment.paid_at.map(year_first),
         "paymentMethod": "ACCOUNT_TRANSFER", "customerDTO": {"email": PAYER_EMAIL},
     })
 }
 
+fn present_status(book: &Book, payment: &Payment) -> &'static str {
+    let is_refunded = book.refunded(payment, RefundStatus::Completed) == payment.charged();
+    if is_refunded { "REFUNDED" } else { payment_status(payment) }
+}
+
 fn payment_status(payment: &Payment) -> &'static str {
     match (payment.status, payment.amount.cmp(&payment.asked())) {
+        (PaymentStatus::Unpaid, _) if payment.has_expired(CHECKOUT_LIFE) => "EXPIRED",
         (PaymentStatus::Unpaid, _) => "PENDING",
         (PaymentStatus::Failed, _) => "FAILED",
         (PaymentStatus::Reversed, _) => "REVERSED",

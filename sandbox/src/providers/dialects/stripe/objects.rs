@@ -21,7 +21,7 @@ pub fn session(desk: &Desk, payment: &Payment, expand: &[&str]) -> Value {
         "id": format!("cs_{}_{}", payment.mode, payment.id), "object": "checkout.session", "mode": "payment",
         "client_reference_id": echoed.and_then(|form| form.get("client_reference_id")),
         "metadata": echoed.map(|form| metadata(form, "metadata[")),
-        "status": if is_paid { "complete" } else { "open" }, "payment_status": if is_paid { "paid" } else { "unpaid" },
+        "status": if is_paid { "complete" } else if payment.has_expired(time::Duration::DAY) { "expired" } else { "open" }, "payment_status": if is_paid { "paid" } else { "unpaid" },
         "payment_intent": (payment.status != PaymentStatus::Unpaid).then_some(intent),
         "amount_total": payment.amount * scale(&payment.currency), "currency": payment.currency.to_lowercase(),
         "url": (!is_paid).then(|| desk.pay_page(payment.id)), "customer_details": {"email": PAYER_EMAIL},
