@@ -189,7 +189,8 @@ impl Client {
         self.pace.pause(asked_pause.unwrap_or_default());
         let body = read_capped(response).await?;
 
-        let complaint = Object::parse(&body).ok().and_then(|answer| (self.dialect.complaint)(status, &answer));
+        let answer = Object::parse(&body);
+        let complaint = answer.as_ref().ok().and_then(|answer| (self.dialect.complaint)(status, answer));
         let mut text = format!("HTTP {}", status.as_u16());
         if let Some((complaint, _)) = &complaint {
             text = format!("{} ({text})", complaint.summary(&call.personal)).trim_start().into();
@@ -198,7 +199,11 @@ impl Client {
         // A conflict or a timeout can be about an earlier request that is still running.
         let is_definite = status.is_success() || (status.is_client_error() && !matches!(status.as_u16(), 408 | 409));
         Err(match complaint.map(|(_, meaning)| meaning) {
-            None if status.is_success() => return Ok(Ok(body)),
+            // A maintenance page or a proxy's can come with a 200 too.
+            None if status.is_success() => match answer {
+                Ok(_) => return Ok(Ok(body)),
+                Err(fault) => fault.into(),
+            },
             _ if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => CallError::BadKey(text),
             None => unclear(),
             Some(_) if !is_definite => unclear(),
