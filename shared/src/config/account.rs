@@ -61,6 +61,8 @@ pub struct Velvpay {
     pub succeeded: Vec<String>,
     pub failed: Vec<String>,
     pub pending: Vec<String>,
+    /// What a collection reads until its payer does something. Nothing says that this ever changes by itself.
+    pub untried: Vec<String>,
 }
 
 impl Default for Velvpay {
@@ -69,7 +71,8 @@ impl Default for Velvpay {
             base_path: "/api/v1/service".into(),
             succeeded: vec!["successful".into(), "confirmed".into()],
             failed: vec!["failed".into()],
-            pending: vec!["pending".into(), "processing".into()],
+            pending: vec!["processing".into()],
+            untried: vec!["pending".into()],
         }
     }
 }

@@ -16,7 +16,7 @@ use super::{
     json::{Object, Read},
     reading::{ask_payment, data, keep_within, optional_id, page_rows, paid, report, unpaid, waiting_by_words},
 };
-use crate::observation::{Observation, PaymentName, PaymentReport, Report};
+use crate::observation::{Observation, PaymentName, PaymentReport, Report, UnpaidStatus};
 
 const KOBO: Unit = Unit::Minor { exponent: 2 };
 /// Velvpay's smallest collection.
@@ -61,7 +61,10 @@ impl Velvpay {
 
     fn transaction(&self, data: &Object) -> Read<Option<Observation>> {
         let reference = optional_id(data.field("referenceId"))?;
-        let config::Velvpay { succeeded, failed, pending, .. } = &self.settings;
+        let config::Velvpay { succeeded, failed, pending, untried, .. } = &self.settings;
+        if untried.iter().any(|word| data.field("status").is(word)) {
+            return Ok(unpaid(reference, UnpaidStatus::Abandoned));
+        }
         if let Some(status) = waiting_by_words(data.field("status"), succeeded, failed, pending)? {
             return Ok(unpaid(reference, status));
         }
