@@ -71,6 +71,11 @@ pub async fn schedule_if_absent(tx: &mut PgConnection, calls: &[NewCall]) -> sql
     add(tx, calls, false).await
 }
 
+/// Whether the call is waiting or under way.
+pub async fn is_scheduled(tx: &mut PgConnection, lane: &Lane, subject: &Subject) -> sqlx::Result<bool> {
+    sqlx::query_scalar(sql!("is_call_scheduled")).bind(lane.text()).bind(subject).fetch_one(tx).await
+}
+
 async fn add(tx: &mut PgConnection, calls: &[NewCall], bring_forward: bool) -> sqlx::Result<()> {
     if !calls.is_empty() {
         sqlx::query(sql!("schedule_calls"))

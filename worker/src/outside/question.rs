@@ -1,7 +1,7 @@
 //! Asks the provider about something that a callback hinted at but did not prove.
 
 use paidonce_shared::{
-    calls::{Call, Next},
+    calls::{self, Call, Next},
     db::transact,
 };
 use tokio::time::Instant;
@@ -27,13 +27,27 @@ impl From<&Payment> for KnownPayment {
     }
 }
 
+fn payments_in(report: &Report, call: &Call) -> Vec<KnownPayment> {
+    let known = |observation: &Observation| match observation {
+        Observation::Payment(paid) => Some(KnownPayment {
+            provider_id: paid.provider_id.clone(),
+            alias: paid.alias.clone(),
+            currency: paid.received.currency,
+            paid_at: paid.paid_at.unwrap_or(call.created_at),
+            refund_references: Vec::new(),
+        }),
+        _ => None,
+    };
+    report.observations.iter().filter_map(known).collect()
+}
+
 impl Bookkeeper {
     pub(super) async fn question(&self, call: &Call, case: &mut Case, deadline: Instant) -> anyhow::Result<Finding> {
         let Asked { provider, question, by_sweep } = serde_json::from_str(call.subject.name())?;
         (case.what, case.reference) = ("What the provider hinted at", Some(question.about().into()));
         let connected = self.accounts.stored_as(&call.lane.merchant, &call.lane.target, &provider)?;
         let report = match &question {
-            Question::Payment(name) => self.payment_named(connected, name, deadline).await?,
+            Question::Payment(name) => self.payment_and_hinted_returns(connected, name, call, deadline).await?,
             Question::Returns(name) => self.returns_named(connected, name, call, deadline).await?,
             Question::Transfer(reference) => {
                 let transfer = connected.adapter.find_payout(reference, deadline).await?;
@@ -80,6 +94,33 @@ impl Bookkeeper {
         Ok(connected.adapter.look_up(&query, deadline).await?)
     }
 
+    /// A refund that was announced first, by alias, could not be looked up then. It must be booked with its payment.
+    async fn payment_and_hinted_returns(
+        &self,
+        connected: &Connected,
+        name: &PaymentName,
+        call: &Call,
+        deadline: Instant,
+    ) -> anyhow::Result<Report> {
+        let mut report = self.payment_named(connected, name, deadline).await?;
+        for payment in payments_in(&report, call) {
+            let Some(alias) = payment.alias.clone() else { continue };
+            let (provider, question) =
+                (connected.account.provider_name().into(), Question::Returns(PaymentName::Alias(alias)));
+            let hint = Asked { provider, question, by_sweep: false }.subject();
+            let is_hinted = transact(|| async {
+                let mut tx = self.context.db.begin().await?;
+                Ok(calls::is_scheduled(&mut tx, &call.lane, &hint).await?)
+            });
+            if is_hinted.await? {
+                report
+                    .observations
+                    .extend(connected.adapter.returns_of(&payment, self.renew(call).await?).await?.observations);
+            }
+        }
+        Ok(report)
+    }
+
     /// A payment that we lack comes in the same report as its refunds, so that a refunded order ships nothing.
     async fn returns_named(
         &self,
@@ -97,16 +138,7 @@ impl Bookkeeper {
         let mut report = Report::default();
         if payments.is_empty() {
             report = self.payment_named(connected, name, deadline).await?;
-            payments.extend(report.observations.iter().filter_map(|observation| match observation {
-                Observation::Payment(paid) => Some(KnownPayment {
-                    provider_id: paid.provider_id.clone(),
-                    alias: paid.alias.clone(),
-                    currency: paid.received.currency,
-                    paid_at: paid.paid_at.unwrap_or(call.created_at),
-                    refund_references: Vec::new(),
-                }),
-                _ => None,
-            }));
+            payments = payments_in(&report, call);
         } else if let [payment] = &payments[..] {
             // A reversal shows only on the payment itself.
             report = connected.adapter.look_up(&PaymentQuery::Id(payment.provider_id.clone()), deadline).await?;

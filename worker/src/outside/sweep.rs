@@ -20,9 +20,9 @@ use super::follow_up::{Case, Finding};
 use crate::{
     accounts::Connected,
     books::Bookkeeper,
-    observation::Observation,
+    observation::{Observation, PaymentName, Question},
     providers::{Period, UnreadableRow},
-    rules::{Disposition, Input, Source},
+    rules::{Disposition, Fact, Input, Source},
 };
 
 /// What one page of a sweep came to.
@@ -34,7 +34,7 @@ pub struct SweptPage {
     pub credited: usize,
     /// Payments that we had not heard of, now held.
     pub held: usize,
-    /// Rows with signs of a refund or dispute, which the worker looks up one by one.
+    /// Rows that may have a refund or dispute, which the worker looks up one by one.
     pub looking_up: usize,
     pub unreadable: usize,
     /// The cursor of the next page.
@@ -116,6 +116,9 @@ impl Bookkeeper {
                 Err(row) => (swept.unreadable, last_unreadable) = (swept.unreadable + 1, Some(row)),
             }
         }
+        if connected.adapter.rows_hide_returns() {
+            self.ask_before_shipping(connected, &mut inputs).await?;
+        }
         let effects = self.record(&inputs).await?;
         let new =
             |disposition| effects.new_payments.iter().filter(|payment| payment.disposition == disposition).count();
@@ -125,6 +128,27 @@ impl Bookkeeper {
             self.report_unreadable(connected, row).await?;
         }
         Ok(swept)
+    }
+
+    /// Turns each new payment that could pay an order into a lookup of it with its refunds. They are few.
+    async fn ask_before_shipping(&self, connected: &Connected, inputs: &mut [Input]) -> anyhow::Result<()> {
+        fn payment(input: &Input) -> Option<(&str, &str)> {
+            let Fact::Observed(Observation::Payment(paid)) = &input.fact else { return None };
+            Some((&paid.provider_id, paid.reference.as_deref()?))
+        }
+        let (ids, references): (Vec<&str>, Vec<&str>) = inputs.iter().filter_map(payment).unzip();
+        let could_ship: Vec<String> = transact(|| async {
+            let mut tx = self.context.db.begin().await?;
+            let query = sqlx::query_scalar(sql!("new_payments_of_attempts")).bind(&connected.account.merchant);
+            Ok(query.bind(connected.account.provider_name()).bind(&ids).bind(&references).fetch_all(&mut *tx).await?)
+        })
+        .await?;
+        for input in inputs {
+            if let Some(id) = payment(input).and_then(|(id, _)| could_ship.iter().find(|new| *new == id)) {
+                input.fact = Fact::Observed(Observation::Question(Question::Returns(PaymentName::Id(id.clone()))));
+            }
+        }
+        Ok(())
     }
 
     pub(super) async fn sweep_source(&self, merchant: &str) -> anyhow::Result<Source> {

@@ -48,6 +48,11 @@ pub trait Adapter: Send + Sync {
         Err(CallError::Unsupported)
     }
 
+    /// Whether a listed payment can have been refunded or disputed with no sign of it in its row.
+    fn rows_hide_returns(&self) -> bool {
+        false
+    }
+
     /// All the refunds and disputes of one payment. A list that may be incomplete is an error.
     async fn returns_of(&self, _: &KnownPayment, _: Instant) -> Result<Report, CallError> {
         Err(CallError::Unsupported)

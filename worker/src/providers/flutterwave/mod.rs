@@ -188,6 +188,10 @@ impl Adapter for Flutterwave {
         Ok(line_page(data(&answer)?.field("transactions"), None, |row| settlement::lines(batch, row))?)
     }
 
+    fn rows_hide_returns(&self) -> bool {
+        true
+    }
+
     async fn returns_of(&self, payment: &KnownPayment, deadline: Instant) -> Result<Report, CallError> {
         let since_payment = |path| dated(path, since(payment.paid_at - DAY));
         let chargebacks = match &payment.alias {

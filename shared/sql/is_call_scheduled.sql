@@ -1,0 +1,1 @@
+SELECT EXISTS (SELECT FROM calls WHERE lane = $1 AND subject = $2)
