@@ -3,7 +3,9 @@
 
 mod api;
 mod bench;
+mod cases;
 mod commands;
+mod conformance;
 mod description;
 mod dev;
 mod drill;
@@ -16,6 +18,7 @@ mod install;
 mod mismatches;
 mod operations;
 mod outages;
+mod outgoing;
 mod overload;
 mod records;
 mod repeats;
