@@ -11,6 +11,7 @@ CREATE TABLE merchants (
     first_started_at timestamptz NOT NULL DEFAULT now()
 );
 
+-- Half of each page is left free, so that paying an order rewrites its row in place and touches no index.
 CREATE TABLE orders (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     created_at timestamptz NOT NULL DEFAULT now(),
@@ -26,7 +27,7 @@ CREATE TABLE orders (
     -- Tells a repeated PUT from a changed one, even after the customer's details are erased.
     request bytea NOT NULL,
     UNIQUE (name, merchant)
-) WITH (fillfactor = 70);
+) WITH (fillfactor = 50);
 CREATE INDEX orders_by_customer ON orders (customer_id, merchant, id) WHERE customer_id IS NOT NULL;
 CREATE INDEX orders_by_email ON orders (lower(customer_email), merchant, id) WHERE customer_email IS NOT NULL;
 

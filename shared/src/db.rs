@@ -92,7 +92,8 @@ where
         .with_max_times(CONTENTION_RETRIES)
         .with_jitter();
     let bounded = || {
-        let attempt = timeout(TRANSACTION_DEADLINE, transaction());
+        // A transaction is tens of kilobytes of state, which a request would otherwise hold even while it has none.
+        let attempt = Box::pin(timeout(TRANSACTION_DEADLINE, transaction()));
         async { attempt.await? }
     };
     bounded.retry(pauses).when(|error| Trouble::of(error) == Trouble::Contention).await
