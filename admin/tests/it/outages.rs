@@ -295,3 +295,32 @@ async fn a_rolling_restart_under_load_loses_and_doubles_nothing() {
     scene.expect(Books::sold(orders.len())).await;
     scene.finish().await;
 }
+
+#[tokio::test]
+async fn a_consumer_notices_a_deleted_queue_even_when_the_news_comes_right_behind_a_message() {
+    // With the relay far off, only a consumer that subscribes again can fulfil the third order.
+    let scene = start(plan().set("timing.republish_after", "1h")).await;
+    let fulfilment = scene.node(Role::Fulfilment);
+    for order in names(3) {
+        scene.open_with(&order, "paystack", "courier").await;
+    }
+    scene.pay("o-1").await;
+    scene.expect(Books::sold(1)).await;
+
+    fulfilment.freeze().await.unwrap();
+    scene.pay("o-2").await;
+    let path = format!("queues/{}/paidonce.fulfilment", scene.name());
+    let queue = async |method| servers().await.rabbitmq.manage(method, &path).unwrap().send().await.unwrap();
+    let is_credited = async || scene.books(scene.acme()).await.unwrap().sales == 2 * PRICE;
+    becomes("the second credit", is_credited, true).await;
+    assert!(queue(reqwest::Method::DELETE).await.status().is_success());
+    fulfilment.thaw().await.unwrap();
+
+    becomes("the queue", async || queue(reqwest::Method::GET).await.status().as_u16(), 200).await;
+    scene.pay("o-3").await;
+    let has_left = async || scene.acme().courier.parcels().iter().any(|parcel| parcel.order() == "o-3");
+    becomes("the third parcel", has_left, true).await;
+    sqlx::query("UPDATE outbox SET due_at = now() WHERE kind = 'fulfilment'").execute(&scene.database).await.unwrap();
+    scene.expect(Books::sold(3)).await;
+    scene.finish().await;
+}

@@ -2,13 +2,15 @@
 
 use std::{
     sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
     time::Instant,
 };
 
 use anyhow::{Context as _, ensure};
-use futures_util::{FutureExt, StreamExt};
+use futures_util::{FutureExt, StreamExt, stream::Fuse};
 use lapin::{Consumer, message::Delivery, options::BasicAckOptions};
 use sqlx::PgConnection;
+use tokio::time::timeout;
 
 use super::{MAX_WEIGHT, Message, Queue, Work, link::Link};
 use crate::{
@@ -21,6 +23,10 @@ use crate::{
         trace::{Span, SpanKind, TRACEPARENT, TraceParent},
     },
 };
+
+/// After this long without a message, a consumer checks that the broker has not forgotten it.
+/// Otherwise its queue could fill, and the relay would hold back for ever.
+const QUIET: Duration = Duration::from_secs(10);
 
 pub trait Handler: Sync {
     type Outcome: Send;
@@ -63,9 +69,15 @@ where
             connected.store(false, Relaxed);
             readiness.set(Phase::WithoutBroker);
         });
-        let mut inbox = Inbox { deliveries: link.subscribe(queue).await?, held_over: None };
+        let mut inbox = Inbox { deliveries: link.subscribe(queue).await?.fuse(), held_over: None };
         readiness.set(Phase::Serving);
-        while let Some(next) = context.shutdown.run_until_cancelled(inbox.next()).await {
+        while let Some(next) = context.shutdown.run_until_cancelled(timeout(QUIET, inbox.next())).await {
+            let Ok(next) = next else {
+                if link.depth(queue).await? > 0 {
+                    timeout(QUIET, inbox.wait()).await.context("messages wait, and the broker delivers none")??;
+                }
+                continue;
+            };
             let (message, last) = next?;
             work(message).await?;
             ensure!(last.ack(BasicAckOptions { multiple: true }).await?, "the channel closed before an ack");
@@ -81,17 +93,23 @@ where
 }
 
 struct Inbox {
-    deliveries: Consumer,
+    /// Fused, because the client says only once that the broker has cancelled it.
+    deliveries: Fuse<Consumer>,
     held_over: Option<Delivery>,
 }
 
 impl Inbox {
+    async fn wait(&mut self) -> anyhow::Result<()> {
+        if self.held_over.is_none() {
+            self.held_over = Some(self.deliveries.next().await.context("the broker cancelled the consumer")??);
+        }
+        Ok(())
+    }
+
     /// Waits for one message and adds those already here, as far as they fit. Also gives the last of them.
     async fn next(&mut self) -> anyhow::Result<(Message, Delivery)> {
-        let mut last = match self.held_over.take() {
-            Some(delivery) => delivery,
-            None => self.deliveries.next().await.context("the broker cancelled the consumer")??,
-        };
+        self.wait().await?;
+        let mut last = self.held_over.take().context("a message is held")?;
         let mut all = read(&last);
         while let Some(Some(delivery)) = self.deliveries.next().now_or_never() {
             let delivery = delivery?;
