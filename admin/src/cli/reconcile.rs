@@ -26,18 +26,20 @@ pub struct Arguments {
     /// One account [default: every account whose provider has a list]
     #[arg(long)]
     account: Option<String>,
-    /// The first day, as 2027-01-31 in UTC, or a time, as 2027-01-31T09:00+01:00 [default: 7 days before the end]
-    #[arg(long, value_parser = |text: &str| moment(text, 0))]
+    /// The first day, as 2027-01-31, or a time, as 2027-01-31T09:00+01:00 [default: 7 days before the end]
+    #[arg(long, value_parser = |text: &str| moment(text, -14))]
     from: Option<OffsetDateTime>,
     /// The last day, which is included, or a time [default: now]
-    #[arg(long, value_parser = |text: &str| moment(text, 1))]
+    #[arg(long, value_parser = |text: &str| moment(text, 24 + 12))]
     to: Option<OffsetDateTime>,
 }
 
-fn moment(text: &str, days_later: i64) -> anyhow::Result<OffsetDateTime> {
+/// A day is taken wide enough to be that day in every time zone, since sweeping too much does no harm.
+fn moment(text: &str, hours_from_midnight: i64) -> anyhow::Result<OffsetDateTime> {
     let day = || Date::parse(text, &Iso8601::DATE).ok().filter(|_| !text.contains('T'));
     let moment = OffsetDateTime::parse(text, &Iso8601::PARSING).ok();
-    let moment = moment.or_else(|| day()?.midnight().assume_utc().checked_add(time::Duration::days(days_later)));
+    let moment =
+        moment.or_else(|| day()?.midnight().assume_utc().checked_add(time::Duration::hours(hours_from_midnight)));
     moment.context("write a day as 2027-01-31, or a time with its offset as 2027-01-31T09:00+01:00")
 }
 
