@@ -96,14 +96,15 @@ impl Money {
 
     /// Reads a provider's amount exactly, or not at all.
     pub fn parse(text: &str, unit: Unit, currency: Currency) -> Result<Self, BadAmount> {
-        let minor = minor_units(text, unit, currency)?;
-        minor.fract().is_zero().ok_or(BadAmount::Fractional)?;
+        let written = decimal(text)?;
+        let minor = minor_units(written, unit, currency)?;
+        (minor.is_integer() && (unit == Unit::Major || written.is_integer())).ok_or(BadAmount::Fractional)?;
         Self::from_whole(minor, currency)
     }
 
     /// Reads a fee, which providers work out to fractions of a kobo. Halves round up.
     pub fn parse_fee(text: &str, unit: Unit, currency: Currency) -> Result<Self, BadAmount> {
-        let minor = minor_units(text, unit, currency)?;
+        let minor = minor_units(decimal(text)?, unit, currency)?;
         Self::from_whole(minor.round_dp_with_strategy(0, RoundingStrategy::MidpointAwayFromZero), currency)
     }
 
@@ -125,13 +126,16 @@ impl Money {
     }
 }
 
-fn minor_units(text: &str, unit: Unit, currency: Currency) -> Result<Decimal, BadAmount> {
+fn decimal(text: &str) -> Result<Decimal, BadAmount> {
     // The decimal library would skip underscores, which no provider means as a separator.
     (!text.contains('_')).ok_or(BadAmount::NotADecimal)?;
     let written =
         if text.contains(['e', 'E']) { Decimal::from_scientific(text) } else { Decimal::from_str_exact(text) };
     let written = written.map_err(|_| BadAmount::NotADecimal)?;
-    (written >= Decimal::ZERO).ok_or(BadAmount::Negative)?;
+    (written >= Decimal::ZERO).then_some(written).ok_or(BadAmount::Negative)
+}
+
+fn minor_units(written: Decimal, unit: Unit, currency: Currency) -> Result<Decimal, BadAmount> {
     let scaled = written.checked_mul(10_i64.pow(currency.exponent()).into()).ok_or(BadAmount::TooLarge)?;
     Ok(match unit {
         Unit::Major => scaled,
@@ -172,6 +176,7 @@ mod tests {
             ("50050", HUNDREDTHS, "XOF", Err(Fractional)),
             ("19.999", Unit::Major, "NGN", Err(Fractional)),
             ("10.5", HUNDREDTHS, "NGN", Err(Fractional)),
+            ("10.5", Unit::Minor { exponent: 0 }, "MGA", Err(Fractional)),
             ("1,000.00", Unit::Major, "NGN", Err(NotADecimal)),
             ("1_000", Unit::Major, "NGN", Err(NotADecimal)),
             ("", Unit::Major, "NGN", Err(NotADecimal)),

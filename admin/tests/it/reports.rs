@@ -93,7 +93,7 @@ async fn an_export_that_breaks_off_is_an_error_and_leaves_no_file() {
 
     // The last page, and only that, cannot be read.
     let unreadable = "INSERT INTO ledger (amount, currency, merchant, subject, purpose, debit, credit)
-        VALUES (1, 'not one', 'acme', 'account:paystack', 'payment', 'bank', 'sales')";
+        VALUES (1, 'not one', 'acme', 'account:paystack', 'payment', 'provider:paystack', 'sales')";
     sqlx::query(unreadable).execute(&scene.database).await.unwrap();
 
     let download = scene.shop().request(Method::GET, "/ledger/export").send().await.unwrap();

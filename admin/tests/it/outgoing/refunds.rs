@@ -127,7 +127,7 @@ async fn a_refund_arrives_before_its_payment(case: Case<'_>) {
 
 /// Pays an order whose parcel the warehouse keeps refusing, and asks for all of it back.
 async fn refunding_an_unshipped_order(case: Case<'_>) -> Id {
-    case.merchant.warehouse.reply(Reply::Refuse(503));
+    case.merchant.warehouse.reply(Reply::Refuse(429));
     let paid = case.open_and_pay(full_price(ORDER)).await;
     becomes("a refused delivery", async || case.merchant.warehouse.calls().is_empty(), false).await;
     accepted(case, "/refunds/k-1", &paid, PRICE).await
