@@ -1,6 +1,10 @@
 -- A delivery that is under way is left to finish, since only its answer tells whether it shipped.
 WITH unsent AS MATERIALIZED (
-    SELECT id, state FROM deliveries WHERE order_id = ANY ($1) AND state IN ('pending', 'dead')
+    -- One whose dead letter a person discarded is left dead, so that it is never revived.
+    SELECT id, state FROM deliveries
+    WHERE order_id = ANY ($1) AND (state = 'pending' OR (state = 'dead' AND EXISTS (
+        SELECT FROM dead_letters WHERE item = deliveries.id AND kind = 'delivery' AND dead_letters.state = 'open' OFFSET 0
+    )))
 ),
 recalled AS (
     DELETE FROM calls

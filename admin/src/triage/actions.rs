@@ -52,7 +52,7 @@ impl Matter {
             (Self::Payout, ExceptionKind::ConflictingReports) => &[MarkSucceeded, MarkFailed, Dismiss],
             // Money that may have left is never merely dismissed.
             (Self::Payout, _) => &[SendAgain, MarkSucceeded, MarkFailed],
-            (Self::Refund, _) => &[SendAgain, MarkFailed],
+            (Self::Refund, _) => &[SendAgain, MarkSucceeded, MarkFailed],
             (Self::Delivery, _) => &[MarkDelivered, SendAgain],
             (Self::SettlementLine, ExceptionKind::SettlementAmountMismatch) => &[Accept, Dismiss, Void],
             (Self::SettlementLine, _) => &[Dismiss, Void],
@@ -132,6 +132,7 @@ impl Action {
                 "Asks the provider once more and, if it has no trace, sends under the same reference."
             }
             (Self::MarkDelivered, _) => "Records that the destination has it. Nothing is sent.",
+            (Self::MarkSucceeded, Matter::Refund) => "Takes the provider's refund of the same amount to be this one.",
             (Self::MarkSucceeded, _) => "Books the payout as paid.",
             (Self::MarkFailed, _) => "Records that the money did not leave. Your shop is told, and may ask again.",
         }

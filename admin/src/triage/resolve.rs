@@ -200,12 +200,14 @@ impl Case<'_> {
             let payout = Outgoing::Payout { reference: located.name.clone() };
             (located, payout)
         };
-        // A refund request in flight is not yet in the dashboard that the person checked, and some providers pay twice.
-        let could_double = step == Step::SendAgain && self.exception.matter() == Matter::Refund;
+        // A request in flight is not yet in the dashboard that the person checked. Some providers would pay a
+        // refund twice, and a shop that is told of a failure may pay again.
+        let could_double =
+            step == Step::MarkFailed || (step == Step::SendAgain && self.exception.matter() == Matter::Refund);
         let is_under_way = self.renew_patience(tx).await?;
         ensure!(
             !(could_double && is_under_way),
-            Problem::conflict("a call to the provider about this refund is under way; try again in a moment")
+            Problem::conflict("a call to the provider about it is under way; try again in a moment")
         );
         self.apply(tx, &located, Fact::Stepped(outgoing, step)).await
     }

@@ -74,9 +74,7 @@ impl Bookkeeper {
             return Ok(Finding::unclear("the provider does not list it, and sending it again could refund twice"));
         }
         // A provider that does not give our reference back could be showing this very refund, sent before a restore.
-        let could_be_it = |other: &Return| {
-            other.kind == refund.kind && other.reference.is_none() && other.amount == refund.amount && other.is_live()
-        };
+        let could_be_it = |other: &Return| other.could_be(refund);
         if resend == Resend::Never && !refund.cleared_to_send && payment.returns.iter().any(could_be_it) {
             return Ok(Finding::unclear(
                 "it was not sent, because the provider has a refund of this amount that may be the same one",

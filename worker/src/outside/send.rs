@@ -46,7 +46,8 @@ impl Bookkeeper {
         let cleared = transact(|| async {
             let mut tx = self.context.db.begin().await?;
             if sqlx::query_scalar(sql!("is_outgoing_paused")).bind(&call.lane.merchant).fetch_one(&mut *tx).await? {
-                return Ok(Err(self.paused()));
+                let is_in_doubt = call.unclear_since.is_some();
+                return Ok(Err(if is_in_doubt { Finding::unclear("outgoing money is paused") } else { self.paused() }));
             }
             let applied = self.apply(&mut tx, &step(Step::Send)).await?;
             let deadline = self.renew_in(&mut tx, call).await?;

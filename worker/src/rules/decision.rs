@@ -40,7 +40,7 @@ pub enum Refusal {
     KeyTaken,
     #[error("the provider has already answered for it")]
     AlreadyAnswered,
-    #[error("only the provider can say that a refund is complete")]
+    #[error("the provider lists no other refund that could be this one, and only it can say that a refund is complete")]
     OnlyTheProviderCanSay,
     #[error("the line has no payment, refund or chargeback that is still unsettled")]
     NothingToSettle,
@@ -136,6 +136,9 @@ impl Desk<'_> {
         step: &Step,
     ) -> Result<(), Refusal> {
         let position = self.our_payment(input, provider_id)?;
+        if *step == Step::MarkSucceeded {
+            return self.refund_recognised(input, position, id);
+        }
         let payment = &mut self.payments[position].now;
         let (subject, paid) = (payment.subject(), payment.amount);
         let others: i64 =
@@ -143,9 +146,9 @@ impl Desk<'_> {
         let left = payment.money(if payment.reversed { 0 } else { (paid - others).max(0) });
         let refund = payment.returns.iter_mut().find(|back| back.id == id).ok_or(Refusal::NotFound)?;
         match step {
-            // Booking it on a person's word would book it twice when the provider reports it under its own id.
-            Step::MarkSucceeded => return Err(Refusal::OnlyTheProviderCanSay),
             Step::MarkFailed if refund.sending.state == Stage::Succeeded => return Err(Refusal::AlreadyAnswered),
+            // A person's word ranks below the provider's, so a completion that is reported later is still booked.
+            Step::MarkFailed if refund.sending.state == Stage::Accepted => refund.sending.state = Stage::Unknown,
             // Since it was asked for, the provider has told of other money going back.
             Step::Send if refund.sending.state == Stage::Pending && refund.amount > left.amount => {
                 refund.sending.state = Stage::Refused;
@@ -157,10 +160,26 @@ impl Desk<'_> {
                 refund.cleared_to_send = true;
                 self.effects.calls.push(refund.call_after(Duration::ZERO));
             }
-            Step::Send | Step::NotSent(_) | Step::Refused(_) | Step::MarkFailed => {}
+            Step::Send | Step::NotSent(_) | Step::Refused(_) | Step::MarkFailed | Step::MarkSucceeded => {}
         }
         let happened = refund.sending.take(step, self.now)?;
         self.effects.history.push(input.line(subject, format!("Refund of {}: {happened}", refund.money())));
+        Ok(())
+    }
+
+    /// A person says that a refund which the provider lists without our reference is this one. Booking ours on
+    /// their word alone would book it twice, so the two become one, in the state that the provider gave.
+    fn refund_recognised(&mut self, input: &Input, position: usize, id: i64) -> Result<(), Refusal> {
+        let payment = &mut self.payments[position].now;
+        let index = payment.returns.iter().position(|back| back.id == id).ok_or(Refusal::NotFound)?;
+        let ours = payment.returns.remove(index);
+        ours.provider_id.is_none().ok_or(Refusal::OnlyTheProviderCanSay)?;
+        let listed = payment.returns.iter_mut().find(|other| other.could_be(&ours));
+        let listed = listed.ok_or(Refusal::OnlyTheProviderCanSay)?;
+        let detail = format!("Recognised a refund of {} at the provider as the one asked for.", listed.money());
+        (listed.key, listed.reference) = (ours.key, ours.reference);
+        self.effects.merged_returns.push(id);
+        self.effects.history.push(input.line(payment.subject(), detail));
         Ok(())
     }
 }

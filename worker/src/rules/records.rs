@@ -143,6 +143,11 @@ impl Return {
         Money::new(self.amount, self.currency)
     }
 
+    /// Whether this could be our refund, told of by a provider that does not give our reference back.
+    pub fn could_be(&self, ours: &Self) -> bool {
+        self.kind == ours.kind && self.reference.is_none() && self.amount == ours.amount && self.is_live()
+    }
+
     /// Done, or not yet known to have failed.
     pub fn is_live(&self) -> bool {
         !self.sending.state.has_failed()

@@ -134,6 +134,17 @@ impl Desk<'_> {
         if let Some(twin) = twin {
             payment.returns.remove(twin);
         }
+        // The shop may have asked again meanwhile. After the provider's own "failed", only a person can tell which is true.
+        if matches!(
+            (before.sending.state, report.status),
+            (Stage::Failed | Stage::Refused, ReturnStatus::Returned) | (Stage::Refused, ReturnStatus::Pending)
+        ) {
+            let detail = format!(
+                "A {} of {} was shown as failed or won, but the provider says otherwise.",
+                report.kind, report.money
+            );
+            self.conflict(input, position, detail);
+        }
     }
 
     fn orphan_reported(&mut self, input: &Input, report: &ReturnReport) {

@@ -180,7 +180,8 @@ async fn an_unknown_payout_cannot_be_dismissed_and_is_booked_as_a_person_finds_i
         (failed, "mark_failed", 200),
         (again, "send_again", 200),
     ] {
-        assert_eq!(scene.resolve(id, action).await.status, status, "{action}");
+        // Some are refused while a call happens to be under way.
+        becomes(action, async || scene.resolve(id, action).await.status, status).await;
     }
     let following = "SELECT count(*) FROM calls WHERE lane LIKE 'payout/%'";
     becomes("payouts still followed", async || scene.count(following).await, 1).await;
@@ -203,7 +204,10 @@ async fn an_unknown_refund_is_sent_again_only_on_a_persons_word() {
     scene.resolve(held, "refund").await;
     let unresolved = async || scene.shop().list("/exceptions?kind=unresolved").await.unwrap().pop();
     let exception = wait::find("the refund's exception", unresolved).await.unwrap();
-    assert_eq!((&exception["actions"], scene.paystack().refunds().len()), (&json!(["send_again", "mark_failed"]), 0));
+    assert_eq!(
+        (&exception["actions"], scene.paystack().refunds().len()),
+        (&json!(["send_again", "mark_succeeded", "mark_failed"]), 0)
+    );
 
     // It is refused while a lookup happens to be under way.
     becomes("the answer", async || scene.resolve(exception["id"].as_i64().unwrap(), "send_again").await.status, 200)

@@ -94,8 +94,8 @@ impl Flutterwave {
             let known = KnownPayment { provider_id, alias, currency, paid_at, refund_references: Vec::new() };
             match self.returns_of(&known, deadline).await {
                 Ok(report) => returns.extend(report.observations),
-                Err(later @ CallError::NotSent { .. }) => return Err(later),
-                // A list that this account cannot read must not keep all its payments from being credited.
+                Err(later @ (CallError::NotSent { .. } | CallError::Unclear(_))) => return Err(later),
+                // A list that this account may not read must not keep all its payments from being credited.
                 Err(error) => tracing::warn!(%error, "cannot list a Flutterwave payment's refunds and chargebacks"),
             }
         }

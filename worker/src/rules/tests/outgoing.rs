@@ -62,6 +62,42 @@ fn our_refund_reported_without_our_reference_is_booked_once() {
     assert_eq!(shop.books.payments[0].left(), PRICE - 1000);
 }
 
+fn refund_step(id: i64, step: Step) -> Fact {
+    Fact::Stepped(Outgoing::Refund { payment: "1".into(), id }, step)
+}
+
+#[test]
+fn a_refund_that_a_person_gave_up_on_is_booked_and_raised_when_it_completes() {
+    let mut shop = paid_shop();
+    let Return { id, reference, .. } = shop.asks(refund("r1", 1000)).unwrap().returns.remove(0);
+    shop.learns([returned(ReturnReport { our_reference: reference, ..back(Refund, "77", "1", 1000, Pending) })]);
+    shop.asks(refund_step(id, Step::MarkFailed)).unwrap();
+    shop.learns([returned(back(Refund, "77", "1", 1000, Returned))]);
+    shop.has(&[("sales", PRICE), ("refunds", -1000)], &[ExceptionKind::ConflictingReports]);
+}
+
+#[test]
+fn a_dispute_that_is_won_and_then_reported_lost_goes_to_a_person() {
+    let mut shop = paid_shop();
+    for status in [Kept, Returned] {
+        shop.learns([returned(back(Dispute, "d", "1", 1000, status))]);
+    }
+    shop.has(&[("sales", PRICE)], &[ExceptionKind::ConflictingReports]);
+}
+
+#[test]
+fn a_person_can_join_an_unknown_refund_to_the_one_that_the_provider_lists() {
+    let mut shop = paid_shop();
+    let id = shop.asks(refund("r1", PRICE / 2)).unwrap().returns[0].id;
+    shop.asks(refund_step(id, Step::Send)).unwrap();
+    assert_eq!(shop.asks(refund_step(id, Step::MarkSucceeded)).unwrap_err(), Refusal::OnlyTheProviderCanSay);
+    shop.learns([returned(back(Refund, "77", "1", PRICE / 2, Returned))]);
+    shop.asks(refund_step(id, Step::MarkSucceeded)).unwrap();
+    shop.has(&[("sales", PRICE), ("refunds", -PRICE / 2)], &[]);
+    assert_eq!((shop.books.orders[0].state, shop.books.payments[0].left()), (OrderState::Paid, PRICE / 2));
+    assert!(shop.asks(refund("r1", PRICE / 2)).unwrap().returns.is_empty());
+}
+
 #[test]
 fn a_refunded_held_payment_leaves_suspense_and_can_pay_nothing() {
     let mut shop = Shop::with(&[]);
