@@ -33,6 +33,8 @@ pub struct Checked {
 
 pub async fn audit(db: &Database) -> anyhow::Result<Vec<Checked>> {
     let mut snapshot = db.begin_reading().await?;
+    // Every check reads whole tables. With statistics out of date, a nested loop over them would take quadratic time.
+    sqlx::query("SET LOCAL enable_nestloop = off").execute(&mut *snapshot).await?;
     let mut checked = Vec::new();
     for (promise, query) in PROMISES {
         let counted =

@@ -302,8 +302,10 @@ impl Judge<'_> {
                 findings.push(stuck(letter));
             }
         }
-        if let Some((subject, _)) =
-            dossier.calls.iter().find(|(subject, _)| subject.kind() == Some(SubjectKind::Question))
+        // About a known payment the provider is asked again for a day, as a precaution that is no news.
+        if dossier.payments.is_empty()
+            && let Some((subject, _)) =
+                dossier.calls.iter().find(|(subject, _)| subject.kind() == Some(SubjectKind::Question))
         {
             let verdict = "A callback hinted at it, and the provider is being asked what happened.".into();
             findings.push(Finding::new(
