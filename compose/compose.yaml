@@ -65,6 +65,8 @@ services:
       DATABASE_URL: postgres://paidonce_admin:${ADMIN_PASSWORD:?see docs/deploy.md}@postgres/paidonce
       OTEL_SERVICE_NAME: paidonce-admin
     ports: ["127.0.0.1:8081:8081"]
+    # A settlement report is kept here while it is read.
+    tmpfs: ["/tmp:size=1g,mode=1777"]
 
   migrate:
     <<: *program

@@ -29,6 +29,12 @@ spec:
           lifecycle:
             preStop:
               sleep: { seconds: 10 }
+          volumeMounts:
+            - { name: uploads, mountPath: /tmp }
+      volumes:
+        # A settlement report is kept here while it is read.
+        - name: uploads
+          emptyDir: { sizeLimit: 1Gi }
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
