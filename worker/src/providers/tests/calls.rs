@@ -175,7 +175,12 @@ async fn a_flutterwave_reference_can_hold_several_payments() {
             "charged_amount": 1014.5, "app_fee": 14.5, "merchant_fee": 0, "currency": "NGN"})
     };
     let listed = json!([charge(json!("1"), "r"), charge(json!("2"), "r"), charge(json!("3"), "other")]);
-    let routes = vec![("/verify_by_reference", data(charge(json!(1), "r"))), ("/v3/transactions?", data(listed))];
+    let routes = vec![
+        ("/verify_by_reference", data(charge(json!(1), "r"))),
+        ("/v3/transactions?", data(listed)),
+        ("/v3/refunds", data(json!([]))),
+        ("/v3/chargebacks", data(json!([]))),
+    ];
     let want = [1, 2].map(|id| format!("paid {id} NGN 1,014.50 ref=r fee=1450 payer_fee=1450")).join("; ");
     assert_eq!(look_up("flutterwave", by_reference("r"), routes).await, want);
 }
@@ -188,6 +193,13 @@ async fn a_flutterwave_payment_that_is_found_late_comes_with_its_refunds() {
         vec![("/7/verify", data(charge)), ("/v3/refunds", data(refunds)), ("/v3/chargebacks", data(json!([])))];
     let want = "paid 7 NGN 50.00 at=5; refund 1 Returned NGN 50.00 of Id(7)";
     assert_eq!(look_up("flutterwave", PaymentQuery::Id("7".into()), routes).await, want);
+}
+
+#[tokio::test]
+async fn a_late_flutterwave_payment_waits_while_its_refunds_cannot_be_listed() {
+    let charge = json!({"id": 7, "status": "successful", "amount": 50, "currency": "NGN", "created_at": 5});
+    let routes = vec![("/7/verify", data(charge))];
+    assert_eq!(look_up("flutterwave", PaymentQuery::Id("7".into()), routes).await, "Unclear");
 }
 
 #[tokio::test]
