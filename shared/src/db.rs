@@ -1,6 +1,6 @@
 //! The way to PostgreSQL: transactions that are durable and bounded, and what to do when one fails.
 
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
 use anyhow::Context;
 use backon::{ExponentialBuilder, Retryable};
@@ -149,6 +149,16 @@ impl Trouble {
             Some(_) | None => Self::Fault,
         }
     }
+}
+
+/// Whether the server cancelled a statement at its time limit.
+pub fn ran_too_long(error: &anyhow::Error) -> bool {
+    code_of(error).is_some_and(|code| code == "57014")
+}
+
+/// The SQLSTATE, if the error is the server's.
+pub fn code_of(error: &anyhow::Error) -> Option<Cow<'_, str>> {
+    error.downcast_ref::<sqlx::Error>()?.as_database_error()?.code()
 }
 
 /// An error with its causes, each said once. Several libraries repeat a cause in their own text.

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     config::Config,
-    db::{Database, Trouble, describe, transact, until_it_returns},
+    db::{Database, Trouble, code_of, describe, transact, until_it_returns},
     ops::{Ops, Phase, Readiness},
     queue::Broker,
     schema, server,
@@ -35,8 +35,7 @@ impl Context {
     /// A role reads its secrets first, so that a bad one stops the start whether or not the database is up.
     pub async fn ready(&self) -> anyhow::Result<()> {
         let is_refusal = |error: &anyhow::Error| {
-            let code = error.downcast_ref().and_then(sqlx::Error::as_database_error).and_then(|refusal| refusal.code());
-            code.is_some_and(|code| ["28", "3D", "42"].iter().any(|class| code.starts_with(class)))
+            code_of(error).is_some_and(|code| ["28", "3D", "42"].iter().any(|class| code.starts_with(class)))
         };
         // The database may go away at any step, not only before the first.
         let start = || async {

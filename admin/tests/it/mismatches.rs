@@ -186,9 +186,22 @@ async fn unreadable_events_become_dead_letters_and_hold_up_nothing_in_their_batc
 
 #[tokio::test]
 async fn an_event_that_the_database_refuses_delays_no_other_and_becomes_a_dead_letter() {
+    one_event_of_ten_fails_with("check_violation").await;
+}
+
+#[tokio::test]
+async fn an_event_that_always_times_out_delays_no_other_and_becomes_a_dead_letter() {
+    one_event_of_ten_fails_with("query_canceled").await;
+}
+
+async fn one_event_of_ten_fails_with(condition: &str) {
     let scene = start(plan().set("timing.retry_after", json!(["1h"]))).await;
-    let refuse = "ALTER TABLE payments ADD CONSTRAINT refused_for_the_test CHECK (reference <> 'o-5')";
-    sqlx::query(refuse).execute(&scene.database).await.unwrap();
+    let refuse = format!(
+        "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS \
+        $$ BEGIN RAISE {condition} USING MESSAGE = 'refused_for_the_test'; END $$; \
+        CREATE TRIGGER refuse BEFORE INSERT ON payments FOR EACH ROW WHEN (NEW.reference = 'o-5') EXECUTE FUNCTION refuse()"
+    );
+    sqlx::raw_sql(sqlx::AssertSqlSafe(refuse)).execute(&scene.database).await.unwrap();
     scene.node(Role::Worker).kill().await;
     let orders = names(10);
     for order in &orders {

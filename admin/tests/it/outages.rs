@@ -324,3 +324,42 @@ async fn a_consumer_notices_a_deleted_queue_even_when_the_news_comes_right_behin
     scene.expect(Books::sold(3)).await;
     scene.finish().await;
 }
+
+#[tokio::test]
+async fn a_queue_that_has_no_leader_is_replaced() {
+    let scene = start(plan()).await;
+    let fulfilment = scene.node(Role::Fulfilment);
+    scene.open_with("o-1", "paystack", "courier").await;
+    scene.drain().await;
+    fulfilment.kill().await;
+
+    // It is declared, and answers nothing: as RabbitMQ 4.2 leaves a young queue after a crash.
+    let suspend = format!("sys:suspend('{}_paidonce.fulfilment').", scene.name());
+    servers().await.rabbitmq.control(&["eval", &suspend]).await.unwrap();
+    fulfilment.start().await.unwrap();
+    scene.pay("o-1").await;
+
+    scene.expect(Books::sold(1)).await;
+    assert!(fulfilment.log().contains("replacing a queue"));
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn a_broker_alarm_loses_nothing_and_piles_up_no_connections() {
+    let servers = Arc::new(Servers::temporary().await.unwrap());
+    let scene = start_on(&servers, plan().proxied()).await;
+    let ingest = scene.node(Role::Ingest);
+    scene.open_with("o-1", "paystack", "courier").await;
+    scene.drain().await;
+    let memory_limit = async |share| servers.rabbitmq.control(&["set_vm_memory_high_watermark", share]).await.unwrap();
+
+    memory_limit("0").await;
+    scene.pay("o-1").await;
+    becomes("two links given up", async || ingest.log().matches("did not answer in time").count() >= 2, true).await;
+    becomes("ingest's connections", async || ingest.proxies().broker.open_connections(), 1).await;
+    assert_eq!(scene.books(scene.acme()).await.unwrap(), Books::empty());
+
+    memory_limit("0.6").await;
+    scene.expect(Books::sold(1)).await;
+    scene.finish().await;
+}

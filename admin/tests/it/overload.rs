@@ -128,7 +128,6 @@ async fn a_full_disk_or_a_silent_broker_loses_nothing_that_was_answered_200() {
         CREATE TRIGGER no_space BEFORE INSERT ON ledger EXECUTE FUNCTION no_space()")
     .await;
 
-    // Under an alarm the broker reads nothing from a publisher, and says nothing.
     scene.node(Role::Ingest).proxies().broker.set(Link::BlackHole);
     scene.pay("o-1").await;
     let past_the_ladder = async || scene.count("SELECT last_value FROM refusals").await > 5;

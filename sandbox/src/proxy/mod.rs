@@ -135,6 +135,10 @@ impl Proxy {
         self.controls.cuts.send_replace(());
     }
 
+    pub fn open_connections(&self) -> usize {
+        self.controls.cuts.receiver_count()
+    }
+
     pub fn arm(&self, moment: Moment, strike: Strike) -> Trap {
         let (sprung, trap) = oneshot::channel();
         self.controls.traps.lock().unwrap().push(Armed { moment, strike, sprung });

@@ -6,12 +6,12 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rustix::process::{Signal, geteuid};
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use tokio::sync::Mutex;
 
-use super::programs;
+use super::programs::{self, output_of};
 use crate::port::Port;
 use crate::process::Process;
 use crate::secrets;
@@ -194,12 +194,4 @@ async fn id_of_nobody(which: &str) -> Result<u32> {
     let mut id = Command::new("id");
     id.args([which, "nobody"]);
     Ok(output_of(id).await.context("root needs the user `nobody` to run PostgreSQL")?.trim().parse()?)
-}
-
-async fn output_of(command: Command) -> Result<String> {
-    let program = command.get_program().display().to_string();
-    let output = tokio::process::Command::from(command).kill_on_drop(true).output().await;
-    let output = output.with_context(|| format!("cannot run {program}"))?;
-    ensure!(output.status.success(), "{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
-    Ok(String::from_utf8_lossy_owned(output.stdout))
 }

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 /// Names a folder of programs that is searched before all others. `./dev` sets it when it has installed some.
 const FOLDER_VARIABLE: &str = "PAIDONCE_SERVERS_BIN";
@@ -29,6 +29,15 @@ pub fn command(program: &Path) -> Result<Command> {
     let mut command = Command::new(program);
     command.env_clear().env("PATH", env::join_paths(search_path())?).current_dir("/");
     Ok(command)
+}
+
+/// Runs a command to its end, and gives what it printed.
+pub(super) async fn output_of(command: Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let output = tokio::process::Command::from(command).kill_on_drop(true).output().await;
+    let output = output.with_context(|| format!("cannot run {program}"))?;
+    ensure!(output.status.success(), "{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(String::from_utf8_lossy_owned(output.stdout))
 }
 
 fn search_path() -> impl Iterator<Item = PathBuf> {

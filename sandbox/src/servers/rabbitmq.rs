@@ -18,6 +18,7 @@ use crate::process::Process;
 use crate::secrets;
 
 const USER: &str = "paidonce";
+const NODE: &str = "paidonce@localhost";
 
 /// Two schedulers of each kind that never spin, so an idle node costs no processor time.
 const ERLANG_FLAGS: &str = "+S 2:2 +SDcpu 2:2 +SDio 2 +sbwt none +sbwtdcpu none +sbwtdio none";
@@ -117,7 +118,7 @@ impl RabbitMq {
             command.env(variable, self.home.join(file));
         }
         command.env("RABBITMQ_DIST_PORT", self.ports.distribution.number().to_string()).envs([
-            ("RABBITMQ_NODENAME", "paidonce@localhost"),
+            ("RABBITMQ_NODENAME", NODE),
             ("RABBITMQ_LOGS", "-"),
             ("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", ERLANG_FLAGS),
             // Unbound, or every node on the machine would pin itself to the same two cores.
@@ -178,6 +179,14 @@ impl RabbitMq {
     pub fn manage(&self, method: Method, path: &str) -> Result<RequestBuilder> {
         let url = format!("http://{}/api/{path}", self.ports.management.address());
         Ok(crate::loopback::client()?.request(method, url).basic_auth(USER, Some(&self.password)))
+    }
+
+    /// Runs `rabbitmqctl` on this node, which takes a second or two.
+    pub async fn control(&self, arguments: &[&str]) -> Result<String> {
+        let mut command = erlang_command("rabbitmqctl", &self.home, &self.ports)?;
+        command.env("RABBITMQ_CONF_ENV_FILE", self.home.join("rabbitmq-env.conf"));
+        command.args(["--node", NODE]).args(arguments);
+        programs::output_of(command).await
     }
 
     pub fn url(&self, vhost: &str) -> String {

@@ -1,21 +1,21 @@
 //! Takes messages, does their batches in one transaction, and only then acknowledges them.
 
 use std::{
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
     time::Duration,
     time::Instant,
 };
 
 use anyhow::{Context as _, ensure};
-use futures_util::{FutureExt, StreamExt, stream::Fuse};
+use futures_util::{FutureExt, StreamExt, TryFutureExt, stream::Fuse};
 use lapin::{Consumer, message::Delivery, options::BasicAckOptions};
 use sqlx::PgConnection;
-use tokio::time::timeout;
+use tokio::time::{error::Elapsed, timeout};
 
 use super::{MAX_WEIGHT, Message, Queue, Work, link::Link};
 use crate::{
     catch_panic,
-    db::{describe, transact_patiently},
+    db::{describe, ran_too_long, transact_patiently},
     ops::{Phase, Readiness},
     role::Context,
     telemetry::{
@@ -27,6 +27,9 @@ use crate::{
 /// After this long without a message, a consumer checks that the broker has not forgotten it.
 /// Otherwise its queue could fill, and the relay would hold back for ever.
 const QUIET: Duration = Duration::from_secs(10);
+/// A quorum queue can come back from a crash with no leader, and stay so. The broker then takes connections and
+/// ignores subscriptions. This many in a row outlast an election.
+const IGNORED_SUBSCRIPTIONS: u32 = 2;
 
 pub trait Handler: Sync {
     type Outcome: Send;
@@ -61,7 +64,7 @@ async fn each_delivery<F>(context: &Context, queue: Queue, readiness: &Readiness
 where
     F: Future<Output = anyhow::Result<()>>,
 {
-    let (work, connected) = (&work, &AtomicBool::new(false));
+    let (work, connected, ignored) = (&work, &AtomicBool::new(false), &AtomicU32::new(0));
     readiness.set(Phase::WithoutBroker);
     let session = |link: Link| async move {
         connected.store(true, Relaxed);
@@ -69,7 +72,10 @@ where
             connected.store(false, Relaxed);
             readiness.set(Phase::WithoutBroker);
         });
-        let mut inbox = Inbox { deliveries: link.subscribe(queue).await?.fuse(), held_over: None };
+        let Some(deliveries) = context.shutdown.run_until_cancelled(subscribe(&link, queue, ignored)).await else {
+            return Ok(());
+        };
+        let mut inbox = Inbox { deliveries: deliveries?.fuse(), held_over: None };
         readiness.set(Phase::Serving);
         while let Some(next) = context.shutdown.run_until_cancelled(timeout(QUIET, inbox.next())).await {
             let Ok(next) = next else {
@@ -90,6 +96,19 @@ where
     if context.shutdown.run_until_cancelled(&mut consuming).await.is_none() && connected.load(Relaxed) {
         consuming.await;
     }
+}
+
+/// `ignored` counts, from link to link, the subscriptions in a row that got no answer.
+async fn subscribe(link: &Link, queue: Queue, ignored: &AtomicU32) -> anyhow::Result<Consumer> {
+    if ignored.load(Relaxed) >= IGNORED_SUBSCRIPTIONS {
+        tracing::warn!(queue = queue.name(), "replacing a queue that does not answer");
+        ignored.store(0, Relaxed);
+        link.replace(queue).await?;
+    }
+    let subscribed = link.subscribe(queue).await;
+    let was_ignored = subscribed.as_ref().is_err_and(|error| error.is::<Elapsed>());
+    ignored.update(Relaxed, Relaxed, |times| if was_ignored { times + 1 } else { 0 });
+    subscribed
 }
 
 struct Inbox {
@@ -146,11 +165,9 @@ async fn work_or_split(
 ) -> anyhow::Result<()> {
     let mut parts = vec![message.batches];
     while let Some(mut batches) = parts.pop() {
-        let Err(error) =
-            transact_patiently(|| catch_panic(work_once(context, queue, handler, &batches, &message.traces))).await
-        else {
-            continue;
-        };
+        let attempt =
+            || catch_panic(work_once(context, queue, handler, &batches, &message.traces)).map_err(blame_if_slow);
+        let Err(error) = transact_patiently(attempt).await else { continue };
         if batches.len() > 1 {
             parts.push(batches.split_off(batches.len() / 2));
             parts.push(batches);
@@ -167,6 +184,11 @@ async fn work_or_split(
         parts.extend(halves.await?.into_iter().map(|half| vec![half]));
     }
     Ok(())
+}
+
+/// Waiting would not make a slow batch any faster, and the queue would stand behind it for ever.
+fn blame_if_slow(error: anyhow::Error) -> anyhow::Error {
+    if ran_too_long(&error) { anyhow::Error::msg(describe(&error)) } else { error }
 }
 
 async fn work_once(

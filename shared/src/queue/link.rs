@@ -5,8 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, ensure};
 use backon::BackoffBuilder;
 use lapin::{
-    BasicProperties, Channel, Confirmation, Connection, ConnectionProperties, Consumer, DefaultConnectionBuilder,
-    ExchangeKind,
+    BasicProperties, Channel, Confirmation, Connection, Consumer, ExchangeKind,
     options::{BasicPublishOptions, ExchangeDeclareOptions, QueueDeclareOptions},
     tcp::OwnedTLSConfig,
     types::{AMQPValue, FieldTable},
@@ -14,7 +13,7 @@ use lapin::{
 };
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{MAX_WEIGHT, Message, Queue, Ticket};
+use super::{MAX_WEIGHT, Message, Queue, Ticket, socket::Socket};
 use crate::{
     db::{describe, until_it_returns},
     telemetry::{
@@ -93,15 +92,15 @@ impl Broker {
 pub(super) struct Link {
     connection: Connection,
     channel: Channel,
+    _socket: Socket,
 }
 
 impl Link {
     async fn open(node: &AMQPUri, tls: &OwnedTLSConfig, purpose: &str) -> anyhow::Result<Self> {
         let opening = in_time(async {
-            let properties = ConnectionProperties::default().with_connection_name(format!("paidonce {purpose}").into());
-            let builder = DefaultConnectionBuilder::new()?.with_uri(node.clone()).with_tls_config(tls.clone());
-            let connection = builder.with_properties(properties).connect().await?;
-            let link = Self { channel: connection.create_channel().await?, connection };
+            let socket = Socket::default();
+            let connection = socket.connect(node.clone(), tls.clone(), format!("paidonce {purpose}")).await?;
+            let link = Self { channel: connection.create_channel().await?, connection, _socket: socket };
             link.channel.confirm_select(Default::default()).await?;
             link.declare_all().await?;
             Ok(link)
@@ -134,6 +133,12 @@ impl Link {
             Ok(self.channel.queue_declare(queue.name().into(), durable, arguments).await?.message_count())
         })
         .await
+    }
+
+    /// Deletes the queue and declares it again. What its messages named is still in the outbox, for the relay.
+    pub async fn replace(&self, queue: Queue) -> anyhow::Result<()> {
+        in_time(async { Ok(self.channel.queue_delete(queue.name().into(), Default::default()).await?) }).await?;
+        in_time(self.declare_all()).await
     }
 
     /// Succeeds only when the broker has confirmed every message, and routed it.

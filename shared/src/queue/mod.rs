@@ -6,6 +6,7 @@ mod link;
 mod outbox;
 mod publisher;
 mod relay;
+mod socket;
 
 use serde::{Deserialize, Serialize};
 
