@@ -51,8 +51,7 @@ GRANT SELECT, INSERT ON fulfilments TO paidonce_fulfilment;
 GRANT INSERT ON history TO paidonce_fulfilment;
 GRANT SELECT, INSERT, UPDATE ON deliveries, exceptions, dead_letters TO paidonce_fulfilment;
 GRANT SELECT, INSERT, UPDATE, DELETE ON outbox, calls TO paidonce_fulfilment;
--- The statement that files a dead letter looks up whose it is and what a callback names, whatever its kind.
-GRANT SELECT (id, merchant) ON attempts, payments TO paidonce_fulfilment;
-GRANT SELECT (id, merchant, body) ON events TO paidonce_fulfilment;
+-- The statement that files a dead letter looks up whose it is, whatever its kind.
+GRANT SELECT (id, merchant) ON attempts, events, payments TO paidonce_fulfilment;
 
 COMMIT;

@@ -17,8 +17,8 @@ counted AS (
     SELECT merchant, account, sum(times), sum(repeats) FROM arrived GROUP BY merchant, account
 ),
 repeated AS (
-    INSERT INTO repeats (fingerprint, merchant, times)
-    SELECT fingerprint, merchant, repeats FROM arrived WHERE repeats > 0
+    INSERT INTO repeats (fingerprint, times)
+    SELECT fingerprint, repeats FROM arrived WHERE repeats > 0
     RETURNING fingerprint, times
 ),
 work AS (

@@ -69,7 +69,6 @@ CREATE TABLE events (
 CREATE TABLE repeats (
     received_at timestamptz NOT NULL DEFAULT now(),
     times integer NOT NULL,
-    fingerprint bytea NOT NULL,
-    merchant text COLLATE "C" NOT NULL
+    fingerprint bytea NOT NULL
 );
 CREATE INDEX repeats_by_event ON repeats (fingerprint);

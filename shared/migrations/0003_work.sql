@@ -46,7 +46,7 @@ CREATE TABLE fulfilments (
     PRIMARY KEY (order_id, item)
 );
 
--- A signed POST to a destination: an item of an order, or else a notification.
+-- A signed POST to a destination: an item of an order, or else a notification. Pages are half free, as for orders.
 CREATE TABLE deliveries (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     created_at timestamptz NOT NULL DEFAULT now(),
@@ -61,7 +61,7 @@ CREATE TABLE deliveries (
     in_doubt boolean NOT NULL DEFAULT false,
     last_answer text,
     body text
-) WITH (fillfactor = 80);
+) WITH (fillfactor = 50);
 CREATE INDEX deliveries_by_order ON deliveries (order_id) WHERE order_id IS NOT NULL;
 -- Pruning walks these, and so never reads what it has already done.
 CREATE INDEX deliveries_with_bodies ON deliveries (id) WHERE body IS NOT NULL;

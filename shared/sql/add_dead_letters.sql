@@ -1,6 +1,6 @@
 INSERT INTO dead_letters (merchant, kind, item, cause, error, tries, mentions)
 SELECT merchant, kind, item, cause, error, tries,
-    (SELECT names_mentioned_in(body) FROM events WHERE id = dead.item AND kind = 'event')
+    CASE WHEN kind = 'event' THEN names_mentioned_by(item) END
 FROM unnest($1::text[], $2::bigint[], $3::text[], $4::text[], $5::integer[]) AS dead (kind, item, cause, error, tries),
 LATERAL (SELECT CASE
     WHEN kind = 'event' THEN (SELECT merchant FROM events WHERE id = dead.item)

@@ -56,6 +56,8 @@ async fn each_role_works_within_its_privileges() {
         ("fulfilment", "INSERT INTO payouts DEFAULT VALUES"),
         ("fulfilment", "UPDATE orders SET state = 'paid'"),
         ("fulfilment", "SELECT customer_email FROM orders"),
+        ("fulfilment", "SELECT body FROM events"),
+        ("fulfilment", "SELECT names_mentioned_by(1)"),
         ("fulfilment", "DELETE FROM fulfilments"),
         ("worker", "DELETE FROM payments"),
         ("worker", "INSERT INTO payouts DEFAULT VALUES"),

@@ -33,6 +33,11 @@ CREATE FUNCTION names_mentioned_in(body bytea) RETURNS text[] LANGUAGE sql IMMUT
     ORDER BY field[1] ~ '[iI]d$', place LIMIT 20
 );
 
+-- A function, so that only a role that calls it needs the right to read callbacks.
+CREATE FUNCTION names_mentioned_by(event bigint) RETURNS text[] LANGUAGE sql STABLE RETURN (
+    SELECT names_mentioned_in(body) FROM events WHERE id = event
+);
+
 -- The name by which the merchant knows a subject, and by which `explain` finds it.
 CREATE FUNCTION name_of(subject text) RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE
