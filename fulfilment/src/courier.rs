@@ -6,7 +6,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use backon::Retryable;
 use paidonce_shared::{
     batcher::Batcher,
-    calls::{self, Call, CallKind, Caller, Lane, Next},
+    calls::{self, Call, CallKind, Caller, Lane, Next, Slot},
     config::Config,
     db::{column, until_it_returns},
     records::{deliveries::DeliveryState, orders::OrderState},
@@ -17,9 +17,9 @@ use sqlx::PgConnection;
 use tokio::time::Instant;
 
 use crate::{
-    claims,
     destinations::Destinations,
     outcome::{Answer, Outcome},
+    recall,
     receipts::{Receipt, Receipts},
 };
 
@@ -94,12 +94,12 @@ impl Caller for Courier {
             }
         }
         calls::release(tx, &column(&unsent, |(call, next)| (call, *next))).await?;
-        claims::doubt(tx, &in_doubt).await?;
-        claims::stop(tx, &self.config, &refunded).await?;
+        recall::doubt(tx, &in_doubt).await?;
+        recall::stop(tx, &self.config, &refunded).await?;
         Ok(jobs)
     }
 
-    async fn run(&self, Job { mut call, delivery }: Job, deadline: Instant) -> anyhow::Result<()> {
+    async fn run(&self, Job { mut call, delivery }: Job, deadline: Instant, slot: Slot) -> anyhow::Result<()> {
         trace::note_names("paidonce.orders", delivery.order_name.as_deref().into_iter());
         let answer = match (self.destinations.of(&call.lane), delivery.body) {
             _ if self.may_have_shipped(&call) => {
@@ -109,6 +109,8 @@ impl Caller for Courier {
             (None, _) => Answer::new(Outcome::NotDelivered, "is not in the configuration"),
             (_, None) => Answer::new(Outcome::NotDelivered, "was not called, because the body has been erased"),
         };
+        // A crash before the receipt means a repeat, or else work for a person. Only the latter is worth a wait.
+        let _until_the_receipt = (!self.is_idempotent(&call.lane)).then_some(slot);
         call.tries += 1;
         let (state, next) =
             answer.leads_to(self.is_idempotent(&call.lane), call.tries, &self.config.timing.retry_after);

@@ -1,11 +1,11 @@
 //! The configured destinations, and one signed POST to one of them.
 
-use std::{collections::HashMap, path::Path, time::Duration};
+use std::{collections::HashMap, path::Path};
 
 use anyhow::{Context, ensure};
-use http::header::{CONTENT_TYPE, RETRY_AFTER};
+use http::header::CONTENT_TYPE;
 use paidonce_shared::{
-    calls::Lane,
+    calls::{Lane, retry_after},
     config::{self, Config},
     signature::StandardKey,
     telemetry::{
@@ -118,15 +118,12 @@ impl Destination {
         }
         match request.send().await {
             Ok(response) => {
-                let pause = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+                let pause = retry_after(response.headers());
                 let status = response.status();
                 if response.content_length().is_some_and(|length| length <= MAX_DRAINED_BYTES) {
                     _ = response.bytes().await;
                 }
-                Answer {
-                    retry_after: pause.map(Duration::from_secs),
-                    ..Answer::new(status.into(), format!("answered {status}"))
-                }
+                Answer { retry_after: pause, ..Answer::new(status.into(), format!("answered {status}")) }
             }
             Err(error) if error.is_connect() => {
                 let error = anyhow::Error::from(error.without_url());

@@ -5,6 +5,7 @@ mod claims;
 mod courier;
 mod destinations;
 mod outcome;
+mod recall;
 mod receipts;
 
 use std::sync::Arc;

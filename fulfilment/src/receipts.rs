@@ -16,7 +16,7 @@ use paidonce_shared::{
     sql,
 };
 
-use crate::{claims, outcome::Outcome};
+use crate::{outcome::Outcome, recall};
 
 pub struct Receipt {
     pub call: Call,
@@ -55,7 +55,7 @@ impl Writer for Receipts {
             .await?;
         let changed: HashSet<i64> = changed.into_iter().collect();
         let unknown = receipts.iter().filter(|receipt| receipt.outcome == Outcome::Unknown);
-        claims::doubt(&mut tx, &Vec::from_iter(unknown.map(|receipt| receipt.delivery))).await?;
+        recall::doubt(&mut tx, &Vec::from_iter(unknown.map(|receipt| receipt.delivery))).await?;
 
         let (mut lines, mut uncertain, mut dead, mut late) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for receipt in receipts.into_iter().filter(|receipt| changed.contains(&receipt.delivery)) {

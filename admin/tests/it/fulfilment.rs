@@ -25,6 +25,26 @@ fn keys_seen_by(warehouse: &Warehouse) -> HashSet<String> {
 }
 
 #[tokio::test]
+async fn an_order_that_reaches_fulfilment_again_and_at_once_is_claimed_once() {
+    let scene = start(plan().processes(Role::Fulfilment, 2)).await;
+    let order = json!({"amount": PRICE, "currency": "NGN", "items": [
+        {"key": "box", "kind": "parcel", "destination": "courier"},
+        {"key": "ebook", "kind": "entitlement"},
+    ]});
+    scene.shop().open("o-1", &order, "paystack").await.unwrap();
+    scene.pay("o-1").await;
+
+    // At full weight, each takes a message and a transaction of its own.
+    let again = "INSERT INTO outbox (kind, items, weight, due_at) \
+        SELECT 'fulfilment', ARRAY[id], 1000, now() FROM orders, generate_series(1, 10) WHERE state = 'paid'";
+    becomes("repeats", async || sqlx::query(again).execute(&scene.database).await.unwrap().rows_affected(), 10).await;
+
+    scene.expect(Books::sold(1)).await;
+    assert_eq!(scene.count("SELECT count(*) FROM fulfilments").await, 2);
+    scene.finish().await;
+}
+
+#[tokio::test]
 async fn each_item_is_fulfilled_under_its_own_key() {
     let scene = start(plan()).await;
     let data = json!({"sku": "bọ̀ọ̀sì \"42\"", "sizes": [1, 2]});

@@ -1,6 +1,6 @@
 //! Leases due calls as their lanes have room, and runs them.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use sqlx::PgConnection;
 use tokio::{
@@ -9,7 +9,7 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::{Call, Lane};
+use super::{Call, Lane, Slot, slots::Slots};
 use crate::{
     catch_panic,
     db::{column, describe, transact},
@@ -40,62 +40,61 @@ pub trait Caller: Send + Sync + 'static {
     ) -> impl Future<Output = anyhow::Result<Vec<Self::Job>>> + Send;
 
     /// Makes the call, ending by the deadline, and releases it. After an error the lease simply lapses.
-    fn run(&self, job: Self::Job, deadline: Instant) -> impl Future<Output = anyhow::Result<()>> + Send;
+    fn run(&self, job: Self::Job, deadline: Instant, slot: Slot) -> impl Future<Output = anyhow::Result<()>> + Send;
 }
 
 /// Runs until shutdown, then finishes the calls under way. `wake` says that this process has just added calls.
 pub async fn dispatch<C: Caller>(context: &Context, caller: Arc<C>, wake: &Notify) {
-    let mut running = JoinSet::new();
-    let mut busy: HashMap<Lane, usize> = HashMap::new();
+    let (mut running, mut slots) = (JoinSet::new(), Slots::new());
     while !context.shutdown.is_cancelled() {
-        match transact(|| lease(context, &*caller, &busy)).await {
+        while running.try_join_next().is_some() {}
+        let spare = MAX_AT_ONCE.saturating_sub(running.len());
+        match transact(|| lease(context, &*caller, &slots, spare)).await {
             Ok((jobs, deadline)) => {
                 for job in jobs {
-                    let (caller, lane) = (caller.clone(), job.as_ref().lane.clone());
-                    *busy.entry(lane.clone()).or_default() += 1;
-                    let span = Span::caused_by(lane.kind.as_str(), SpanKind::Internal, &job.as_ref().trace);
-                    running.spawn(span.around(make_call(caller, job, lane, deadline)));
+                    let Call { lane, trace, .. } = job.as_ref();
+                    let (slot, span) =
+                        (slots.take(lane.clone()), Span::caused_by(lane.kind.as_str(), SpanKind::Internal, trace));
+                    running.spawn(span.around(make_call(caller.clone(), job, deadline, slot)));
                 }
             }
             Err(error) => tracing::warn!(error = describe(&error), "cannot lease calls"),
         }
-        let first_ended = tokio::select! {
-            Some(ended) = running.join_next() => Some(ended),
-            () = wake.notified() => None,
-            () = sleep(context.config.timing.poll_interval()) => None,
-            () = context.shutdown.cancelled() => None,
-        };
-        for lane in first_ended.into_iter().chain(std::iter::from_fn(|| running.try_join_next())).flatten() {
-            busy.entry(lane).and_modify(|calls| *calls -= 1);
+        tokio::select! {
+            // First, so that slots which are free already are counted whatever else ends the wait.
+            biased;
+            () = slots.freed() => {}
+            () = wake.notified() => {}
+            () = sleep(context.config.timing.poll_interval()) => {}
+            () = context.shutdown.cancelled() => {}
         }
     }
     running.join_all().await;
 }
 
-async fn make_call<C: Caller>(caller: Arc<C>, job: C::Job, lane: Lane, deadline: Instant) -> Lane {
-    let earlier_tries = i64::from(job.as_ref().tries);
-    trace::note(|| [label("paidonce.lane", &lane.text()), KeyValue::new("paidonce.earlier_tries", earlier_tries)]);
-    if let Err(error) = catch_panic(caller.run(job, deadline)).await {
-        tracing::warn!(lane = lane.text(), error = describe(&error), "a call was not completed");
+async fn make_call<C: Caller>(caller: Arc<C>, job: C::Job, deadline: Instant, slot: Slot) {
+    let (lane, earlier_tries) = (job.as_ref().lane.text(), i64::from(job.as_ref().tries));
+    trace::note(|| [label("paidonce.lane", &lane), KeyValue::new("paidonce.earlier_tries", earlier_tries)]);
+    if let Err(error) = catch_panic(caller.run(job, deadline, slot)).await {
+        tracing::warn!(lane, error = describe(&error), "a call was not completed");
         trace::fail(|| describe(&error));
     }
-    lane
 }
 
 async fn lease<C: Caller>(
     context: &Context,
     caller: &C,
-    busy: &HashMap<Lane, usize>,
+    slots: &Slots,
+    mut spare: usize,
 ) -> anyhow::Result<(Vec<C::Job>, Instant)> {
     let mut tx = context.db.begin().await?;
-    let mut spare = MAX_AT_ONCE.saturating_sub(busy.values().sum());
     let mut free = Vec::new();
     let mut due: Vec<String> = sqlx::query_scalar(sql!("due_lanes")).fetch_all(&mut *tx).await?;
     fastrand::shuffle(&mut due);
     for text in due {
         // A lane of a kind that this build does not know belongs to a newer pod.
         let Ok(lane) = Lane::try_from(text.clone()) else { continue };
-        let room = caller.concurrency(&lane).saturating_sub(busy.get(&lane).copied().unwrap_or(0)).min(spare);
+        let room = caller.concurrency(&lane).saturating_sub(slots.in_use(&lane)).min(spare);
         spare -= room;
         free.extend((room > 0).then_some((text, room as i64)));
     }

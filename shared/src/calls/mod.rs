@@ -5,15 +5,20 @@
 //! down while its call waits for a turn.
 
 mod dispatch;
+mod slots;
 
 use std::time::Duration;
 
 use anyhow::Context;
+use http::{HeaderMap, header::RETRY_AFTER};
 use sqlx::PgConnection;
-use time::OffsetDateTime;
+use time::{OffsetDateTime, format_description::well_known::Rfc2822};
 use tokio::time::Instant;
 
-pub use self::dispatch::{Caller, dispatch};
+pub use self::{
+    dispatch::{Caller, dispatch},
+    slots::Slot,
+};
 use crate::{db::column, records::Subject, sql, telemetry::trace::TraceParent, words};
 
 words! {
@@ -127,6 +132,15 @@ impl Call {
 pub enum Next {
     Done,
     After(Duration),
+}
+
+/// How long the other side asks us to wait, in seconds or until a date.
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get(RETRY_AFTER)?.to_str().ok()?;
+    match text.parse() {
+        Ok(seconds) => Some(Duration::from_secs(seconds)),
+        Err(_) => (OffsetDateTime::parse(text, &Rfc2822).ok()? - OffsetDateTime::now_utc()).try_into().ok(),
+    }
 }
 
 /// Ends the leases. Gives the ids of the calls whose lease was still ours.

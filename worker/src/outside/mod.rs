@@ -53,7 +53,12 @@ impl Caller for Bookkeeper {
         Ok(calls.into_iter().map(Leased).collect())
     }
 
-    async fn run(&self, Leased(mut call): Leased, deadline: Instant) -> anyhow::Result<()> {
+    async fn run(
+        &self,
+        Leased(mut call): Leased,
+        deadline: Instant,
+        _slot: paidonce_shared::calls::Slot,
+    ) -> anyhow::Result<()> {
         let mut case = follow_up::Case::of(&call);
         let finding = match call.lane.kind {
             CallKind::Review => self.review(&call, &mut case, deadline).await,

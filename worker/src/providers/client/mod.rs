@@ -9,6 +9,7 @@ use std::{error::Error, iter::successors, sync::LazyLock, time::Duration};
 
 use anyhow::anyhow;
 use paidonce_shared::{
+    calls::retry_after,
     config::{Account, Timing, is_loopback},
     provider::Mode,
     telemetry::{
@@ -16,10 +17,9 @@ use paidonce_shared::{
         trace::{self, Span, SpanKind},
     },
 };
-use reqwest::{Response, StatusCode, header::RETRY_AFTER};
+use reqwest::{Response, StatusCode};
 use rustls_platform_verifier::ConfigVerifierExt;
 use secrecy::SecretString;
-use time::{OffsetDateTime, format_description::well_known::Rfc2822};
 use tokio::time::Instant;
 use url::Url;
 
@@ -180,7 +180,8 @@ impl Client {
         let http = if call.moves_money { &self.connections.fresh } else { &self.connections.kept };
         let response = call.prepare(http, &self.base).timeout(time_allowed).send().await.map_err(transport_failure)?;
         let status = response.status();
-        let asked_pause = retry_after(&response).filter(|_| !status.is_success());
+        let asked_pause =
+            retry_after(response.headers()).filter(|_| !status.is_success()).map(|pause| pause.min(LONGEST_PAUSE));
         if status == StatusCode::TOO_MANY_REQUESTS {
             let pause = asked_pause.unwrap_or(DEFAULT_PAUSE);
             self.pace.pause(pause);
@@ -267,15 +268,6 @@ fn transport_failure(error: reqwest::Error) -> CallError {
     } else {
         CallError::Unclear(format!("the connection to the provider broke: {cause}"))
     }
-}
-
-fn retry_after(response: &Response) -> Option<Duration> {
-    let text = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
-    let pause = match text.parse() {
-        Ok(seconds) => Duration::from_secs(seconds),
-        Err(_) => (OffsetDateTime::parse(text, &Rfc2822).ok()? - OffsetDateTime::now_utc()).try_into().ok()?,
-    };
-    Some(pause.min(LONGEST_PAUSE))
 }
 
 async fn read_capped(mut response: Response) -> Result<Vec<u8>, CallError> {
