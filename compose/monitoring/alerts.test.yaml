@@ -17,7 +17,7 @@ tests:
           - exp_labels: { severity: warning, merchant: acme, account: paystack }
             exp_annotations:
               summary: No callback from acme/paystack for six hours
-              runbook: docs/alerts.md#providersilent
+              runbook: docs/runbook.md#providersilent
 
   - interval: 1m
     input_series:
@@ -33,7 +33,7 @@ tests:
           - exp_labels: { severity: critical, merchant: acme, account: paystack }
             exp_annotations:
               summary: Most callbacks to acme/paystack are refused as not authentic
-              runbook: docs/alerts.md#signaturesfailing
+              runbook: docs/runbook.md#signaturesfailing
 
   - interval: 1m
     input_series:
@@ -47,7 +47,7 @@ tests:
           - exp_labels: { severity: critical }
             exp_annotations:
               summary: Callbacks are being answered 503
-              runbook: docs/alerts.md#callbacksnotstored
+              runbook: docs/runbook.md#callbacksnotstored
 
   - interval: 1m
     input_series:
@@ -61,7 +61,7 @@ tests:
           - exp_labels: { severity: critical, kind: event }
             exp_annotations:
               summary: Stored event work has waited for over five minutes
-              runbook: docs/alerts.md#workstalled
+              runbook: docs/runbook.md#workstalled
 
   - interval: 1m
     input_series:
@@ -77,11 +77,11 @@ tests:
           - exp_labels: { severity: critical }
             exp_annotations:
               summary: Paid orders are waiting to be fulfilled
-              runbook: docs/alerts.md#paidbutunfulfilled
+              runbook: docs/runbook.md#paidbutunfulfilled
           - exp_labels: { severity: critical, merchant: acme, destination: warehouse }
             exp_annotations:
               summary: Paid orders are waiting to be fulfilled
-              runbook: docs/alerts.md#paidbutunfulfilled
+              runbook: docs/runbook.md#paidbutunfulfilled
 
   - interval: 1m
     input_series:
@@ -95,7 +95,7 @@ tests:
           - exp_labels: { severity: critical, merchant: acme }
             exp_annotations:
               summary: A payout of acme has had an unknown outcome for half an hour
-              runbook: docs/alerts.md#payoutunknown
+              runbook: docs/runbook.md#payoutunknown
 
   - interval: 1m
     input_series:
@@ -109,7 +109,7 @@ tests:
           - exp_labels: { severity: warning, merchant: acme }
             exp_annotations:
               summary: acme has new dead letters
-              runbook: docs/alerts.md#deadlettersgrowing
+              runbook: docs/runbook.md#deadlettersgrowing
 
   - interval: 1m
     input_series:
@@ -125,7 +125,7 @@ tests:
           - exp_labels: { severity: warning, merchant: acme, currency: NGN }
             exp_annotations:
               summary: acme has had NGN in suspense for a day
-              runbook: docs/alerts.md#moneyheld
+              runbook: docs/runbook.md#moneyheld
 
   - interval: 1m
     input_series:
@@ -141,7 +141,7 @@ tests:
           - exp_labels: { severity: warning, merchant: acme, account: paystack }
             exp_annotations:
               summary: Most requests to acme/paystack fail
-              runbook: docs/alerts.md#providerfailing
+              runbook: docs/runbook.md#providerfailing
 
   - interval: 1m
     input_series:
@@ -155,7 +155,7 @@ tests:
           - exp_labels: { severity: warning, merchant: acme }
             exp_annotations:
               summary: Payouts and refunds of acme have been paused for four hours
-              runbook: docs/alerts.md#outgoingpaused
+              runbook: docs/runbook.md#outgoingpaused
 
   - interval: 1m
     input_series:
@@ -169,4 +169,4 @@ tests:
           - exp_labels: { severity: critical }
             exp_annotations:
               summary: No worker or API process is reporting on the books
-              runbook: docs/alerts.md#booksunwatched
+              runbook: docs/runbook.md#booksunwatched

@@ -8,7 +8,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "No callback from {{ $labels.merchant }}/{{ $labels.account }} for six hours"
-          runbook: docs/alerts.md#providersilent
+          runbook: docs/runbook.md#providersilent
 
       - alert: SignaturesFailing
         expr: >-
@@ -18,7 +18,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "Most callbacks to {{ $labels.merchant }}/{{ $labels.account }} are refused as not authentic"
-          runbook: docs/alerts.md#signaturesfailing
+          runbook: docs/runbook.md#signaturesfailing
 
       - alert: CallbacksNotStored
         expr: sum(increase(paidonce_callbacks_total{outcome="not_stored"}[2m])) > 0
@@ -26,7 +26,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "Callbacks are being answered 503"
-          runbook: docs/alerts.md#callbacksnotstored
+          runbook: docs/runbook.md#callbacksnotstored
 
       - alert: WorkStalled
         expr: max by (kind) (paidonce_work_age_seconds{kind!="fulfilment"}) > 300
@@ -34,7 +34,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "Stored {{ $labels.kind }} work has waited for over five minutes"
-          runbook: docs/alerts.md#workstalled
+          runbook: docs/runbook.md#workstalled
 
       - alert: PaidButUnfulfilled
         expr: >-
@@ -44,7 +44,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "Paid orders are waiting to be fulfilled"
-          runbook: docs/alerts.md#paidbutunfulfilled
+          runbook: docs/runbook.md#paidbutunfulfilled
 
       - alert: PayoutUnknown
         expr: max by (merchant) (paidonce_unknown_payout_age_seconds) > 1800
@@ -52,7 +52,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "A payout of {{ $labels.merchant }} has had an unknown outcome for half an hour"
-          runbook: docs/alerts.md#payoutunknown
+          runbook: docs/runbook.md#payoutunknown
 
       - alert: DeadLettersGrowing
         expr: max by (merchant) (paidonce_dead_letters) > min by (merchant) (min_over_time(paidonce_dead_letters[1h]))
@@ -60,7 +60,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.merchant }} has new dead letters"
-          runbook: docs/alerts.md#deadlettersgrowing
+          runbook: docs/runbook.md#deadlettersgrowing
 
       - alert: MoneyHeld
         expr: max by (merchant, currency) (paidonce_held_money) != 0
@@ -68,7 +68,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.merchant }} has had {{ $labels.currency }} in suspense for a day"
-          runbook: docs/alerts.md#moneyheld
+          runbook: docs/runbook.md#moneyheld
 
       - alert: ProviderFailing
         expr: >-
@@ -78,7 +78,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Most requests to {{ $labels.merchant }}/{{ $labels.account }} fail"
-          runbook: docs/alerts.md#providerfailing
+          runbook: docs/runbook.md#providerfailing
 
       - alert: OutgoingPaused
         expr: max by (merchant) (paidonce_outgoing_paused) == 1
@@ -86,7 +86,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Payouts and refunds of {{ $labels.merchant }} have been paused for four hours"
-          runbook: docs/alerts.md#outgoingpaused
+          runbook: docs/runbook.md#outgoingpaused
 
       - alert: BooksUnwatched
         expr: absent(paidonce_dead_letters)
@@ -94,4 +94,4 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "No worker or API process is reporting on the books"
-          runbook: docs/alerts.md#booksunwatched
+          runbook: docs/runbook.md#booksunwatched
