@@ -1,4 +1,4 @@
-# Paidonce on one host. docs/deploy.md has the steps.
+# Paidonce on one host. docs/operate.md has the steps.
 name: paidonce
 
 x-program: &program
@@ -27,7 +27,7 @@ x-role: &role
     grants: { condition: service_completed_successfully }
 
 x-environment: &environment
-  AMQP_URL: amqp://paidonce:${RABBITMQ_PASSWORD:?see docs/deploy.md}@rabbitmq/%2f
+  AMQP_URL: amqp://paidonce:${RABBITMQ_PASSWORD:?see docs/operate.md}@rabbitmq/%2f
   OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: ${TRACES_ENDPOINT:-}
 
 services:
@@ -36,7 +36,7 @@ services:
     command: [serve, ingest]
     environment:
       <<: *environment
-      DATABASE_URL: postgres://paidonce_ingest:${INGEST_PASSWORD:?see docs/deploy.md}@postgres/paidonce
+      DATABASE_URL: postgres://paidonce_ingest:${INGEST_PASSWORD:?see docs/operate.md}@postgres/paidonce
       OTEL_SERVICE_NAME: paidonce-ingest
     # The only public port. Put your TLS proxy in front of it.
     ports: ["8080:8080"]
@@ -46,7 +46,7 @@ services:
     command: [serve, worker]
     environment:
       <<: *environment
-      DATABASE_URL: postgres://paidonce_worker:${WORKER_PASSWORD:?see docs/deploy.md}@postgres/paidonce
+      DATABASE_URL: postgres://paidonce_worker:${WORKER_PASSWORD:?see docs/operate.md}@postgres/paidonce
       OTEL_SERVICE_NAME: paidonce-worker
 
   fulfilment:
@@ -54,7 +54,7 @@ services:
     command: [serve, fulfilment]
     environment:
       <<: *environment
-      DATABASE_URL: postgres://paidonce_fulfilment:${FULFILMENT_PASSWORD:?see docs/deploy.md}@postgres/paidonce
+      DATABASE_URL: postgres://paidonce_fulfilment:${FULFILMENT_PASSWORD:?see docs/operate.md}@postgres/paidonce
       OTEL_SERVICE_NAME: paidonce-fulfilment
 
   admin:
@@ -62,7 +62,7 @@ services:
     command: [serve, admin]
     environment:
       <<: *environment
-      DATABASE_URL: postgres://paidonce_admin:${ADMIN_PASSWORD:?see docs/deploy.md}@postgres/paidonce
+      DATABASE_URL: postgres://paidonce_admin:${ADMIN_PASSWORD:?see docs/operate.md}@postgres/paidonce
       OTEL_SERVICE_NAME: paidonce-admin
     ports: ["127.0.0.1:8081:8081"]
     # A settlement report is kept here while it is read.
@@ -76,7 +76,7 @@ services:
       dockerfile: compose/Dockerfile
     command: [migrate]
     environment:
-      DATABASE_URL: &owner postgres://paidonce:${OWNER_PASSWORD:?see docs/deploy.md}@postgres/paidonce
+      DATABASE_URL: &owner postgres://paidonce:${OWNER_PASSWORD:?see docs/operate.md}@postgres/paidonce
     depends_on:
       postgres: { condition: service_healthy }
 
@@ -100,7 +100,7 @@ services:
     shm_size: 256m
     environment:
       POSTGRES_USER: paidonce
-      POSTGRES_PASSWORD: ${OWNER_PASSWORD:?see docs/deploy.md}
+      POSTGRES_PASSWORD: ${OWNER_PASSWORD:?see docs/operate.md}
     volumes: ["postgres:/var/lib/postgresql"]
     healthcheck:
       # By TCP, because the server that runs during the first set-up listens only on its socket.
@@ -115,7 +115,7 @@ services:
     hostname: rabbitmq
     environment:
       RABBITMQ_DEFAULT_USER: paidonce
-      RABBITMQ_DEFAULT_PASS: ${RABBITMQ_PASSWORD:?see docs/deploy.md}
+      RABBITMQ_DEFAULT_PASS: ${RABBITMQ_PASSWORD:?see docs/operate.md}
     volumes: ["rabbitmq:/var/lib/rabbitmq"]
     healthcheck:
       # Not as root, which could create the node's cookie with the wrong owner.
@@ -145,7 +145,7 @@ services:
     profiles: [monitoring]
     restart: unless-stopped
     environment:
-      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?see docs/deploy.md}
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?see docs/operate.md}
     volumes:
       - ./monitoring/grafana-sources.yaml:/etc/grafana/provisioning/datasources/paidonce.yaml:ro
       - ./monitoring/grafana-dashboards.yaml:/etc/grafana/provisioning/dashboards/paidonce.yaml:ro

@@ -1,4 +1,4 @@
-# Your overlay adds the image and the ConfigMap. docs/deploy.md has one.
+# Your overlay adds the image and the ConfigMap. docs/operate.md has one.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [migrate.yaml, ingest.yaml, worker.yaml, fulfilment.yaml, admin.yaml, network.yaml]
