@@ -1,5 +1,5 @@
 -- One statement, so that the parts agree with each other.
-SELECT name, state, amount, currency, items, created_at,
+SELECT state, amount, currency, items,
     (
         SELECT coalesce(json_agg(json_build_object('reference', reference, 'state', state) ORDER BY id), '[]')
         FROM attempt_states WHERE order_id = orders.id

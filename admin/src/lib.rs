@@ -1,10 +1,16 @@
 //! Paidonce's API, console and command line. Never on the callback port.
 
 mod api;
+mod app;
 mod audit;
+mod auth;
+mod checks;
 pub mod cli;
 mod console;
 mod observe;
+mod outgoing;
+mod paging;
+mod problem;
 mod reports;
 mod triage;
 
@@ -18,7 +24,7 @@ use paidonce_shared::{
 };
 use paidonce_worker::{accounts::Accounts, books::Bookkeeper};
 
-use self::api::{App, Keys};
+use self::{app::App, auth::Keys};
 
 pub fn role(context: Context) -> Running {
     Box::pin(run(context))
@@ -30,7 +36,7 @@ async fn run(context: Context) -> anyhow::Result<()> {
     gauges::watch(&context);
     let listener = server::listen("PAIDONCE_ADMIN_LISTEN", "127.0.0.1:8081").await?;
     let (publisher, publishing) = Publisher::start(context.broker.clone());
-    let app = Arc::new(App::new(keys, Bookkeeper::new(context.clone(), accounts, publisher)));
+    let app = Arc::new(App { keys, books: Bookkeeper::new(context.clone(), accounts, publisher) });
     context
         .serve(
             listener,

@@ -6,9 +6,11 @@ mod inbox;
 pub mod observation;
 pub mod outside;
 pub mod providers;
+pub mod resend;
 pub mod retention;
 pub mod rules;
 pub mod settlement;
+pub mod statement;
 mod totals;
 
 use std::sync::Arc;

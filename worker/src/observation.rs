@@ -8,8 +8,6 @@ use time::OffsetDateTime;
 /// One callback or answer. With no observations, it moves no money or found nothing.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Report {
-    /// The provider's word for the kind of event, for people to read.
-    pub event_type: Option<String>,
     /// Only where the provider says so.
     pub mode: Option<Mode>,
     pub observations: Vec<Observation>,

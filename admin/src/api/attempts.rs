@@ -21,9 +21,15 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    App, Caller, Problem, State,
+    Writing,
     creation::{self, Outcome, Put},
-    input::{Body, Name, check_text},
+    input::{Body, Name},
+};
+use crate::{
+    app::{App, State},
+    auth::Caller,
+    checks::check_text,
+    problem::Problem,
 };
 
 #[derive(Deserialize, Serialize, ToSchema)]
@@ -108,6 +114,7 @@ impl Writer for AttemptWriter {
     request_body = NewAttempt, responses((status = 201, body = AttemptView), (status = 200, body = AttemptView)))]
 pub async fn put_attempt(
     app: State,
+    writers: Writing,
     caller: Caller,
     Name(reference): Name,
     Body(attempt): Body<NewAttempt>,
@@ -133,7 +140,7 @@ pub async fn put_attempt(
         account: account.clone(),
         provider: connected.account.provider_name().into(),
     };
-    let (status, mut view) = match app
+    let (status, mut view) = match writers
         .attempts
         .submit(Put { merchant: caller.merchant.clone(), name: reference.clone(), request, body })
         .await?

@@ -7,7 +7,7 @@ use paidonce_shared::{db::column, names::fingerprint};
 use serde::Serialize;
 use sqlx::PgConnection;
 
-use super::Problem;
+use crate::problem::Problem;
 
 /// The same for two bodies that mean the same, whatever their spacing and order of keys.
 pub fn fingerprint_of(body: &impl Serialize) -> Result<[u8; 16], Problem> {

@@ -2,14 +2,16 @@
 
 use axum::Json;
 
-use super::{
-    Caller, Problem, State,
-    input::{Body, Id, Query},
+use super::input::{Body, Id, Query};
+use crate::{
+    app::State,
+    auth::Caller,
     paging::{List, Paging},
-};
-use crate::triage::{
-    dead_letters::{self, CauseCount, Letter, LetterFilter, OpenedLetter},
-    replay::{Fate, Outcome, Selection, settle},
+    problem::Problem,
+    triage::{
+        dead_letters::{self, CauseCount, Letter, LetterFilter, OpenedLetter},
+        replay::{Fate, Outcome, Selection, replay_or_discard},
+    },
 };
 
 /// List dead letters, oldest first
@@ -41,12 +43,12 @@ pub async fn get_dead_letter(app: State, caller: Caller, Id(id): Id) -> Result<J
 #[utoipa::path(post, path = "/v1/dead-letters/replay", tag = "Triage", request_body = Selection,
     responses((status = 200, body = Outcome)))]
 pub async fn replay(app: State, caller: Caller, Body(selection): Body<Selection>) -> Result<Json<Outcome>, Problem> {
-    Ok(Json(settle(&app, &caller, Fate::Replay, &selection).await?))
+    Ok(Json(replay_or_discard(&app, &caller, Fate::Replay, &selection).await?))
 }
 
 /// Give up on dead letters
 #[utoipa::path(post, path = "/v1/dead-letters/discard", tag = "Triage", request_body = Selection,
     responses((status = 200, body = Outcome)))]
 pub async fn discard(app: State, caller: Caller, Body(selection): Body<Selection>) -> Result<Json<Outcome>, Problem> {
-    Ok(Json(settle(&app, &caller, Fate::Discard, &selection).await?))
+    Ok(Json(replay_or_discard(&app, &caller, Fate::Discard, &selection).await?))
 }

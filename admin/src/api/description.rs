@@ -10,7 +10,7 @@ use utoipa::{
     openapi::security::{Http, HttpAuthScheme, SecurityScheme},
 };
 
-use super::Problem;
+use crate::problem::Problem;
 
 /// By the name of the schema. A test holds each to its schema, and wants one for every body.
 const EXAMPLES: &str = include_str!("examples.json");

@@ -6,10 +6,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use time::OffsetDateTime;
 
-use super::{
-    Caller, Problem, State,
-    input::{Query, check_text},
+use super::input::Query;
+use crate::{
+    app::State,
+    auth::Caller,
+    checks::check_text,
     paging::{List, Paging},
+    problem::Problem,
 };
 
 #[derive(Deserialize, utoipa::IntoParams)]

@@ -5,10 +5,8 @@ use paidonce_shared::config::Scope;
 use paidonce_worker::retention::{Customer, Erased};
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Caller, Problem, State,
-    input::{Body, check_text},
-};
+use super::input::Body;
+use crate::{app::State, auth::Caller, checks::check_text, problem::Problem};
 
 #[derive(Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]

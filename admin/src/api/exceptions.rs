@@ -2,15 +2,17 @@
 
 use axum::Json;
 
-use super::{
-    Caller, Problem, State,
-    input::{Body, Id, Query},
+use super::input::{Body, Id, Query};
+use crate::{
+    app::State,
+    auth::Caller,
     paging::{List, Paging},
-};
-use crate::triage::{
-    clock::Clock,
-    exceptions::{self, ExceptionFilter, ExceptionView},
-    resolve::{Resolution, resolve},
+    problem::Problem,
+    triage::{
+        clock::Clock,
+        exceptions::{self, ExceptionFilter, ExceptionView},
+        resolve::{Resolution, resolve},
+    },
 };
 
 /// List exceptions, oldest first

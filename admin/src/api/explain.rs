@@ -6,15 +6,17 @@ use axum::{
 };
 use serde::Deserialize;
 
-use super::{
-    Caller, Problem, State,
-    input::{Id, Query},
+use super::input::{Id, Query};
+use crate::{
+    app::State,
+    auth::Caller,
     paging::List,
-};
-use crate::triage::{
-    callbacks::{self, StoredCallback},
-    explain::{Explanation, explain},
-    search::{Match, search},
+    problem::Problem,
+    triage::{
+        callbacks::{self, StoredCallback},
+        explain::{Explanation, explain},
+        search::{Match, search},
+    },
 };
 
 #[derive(Deserialize, utoipa::IntoParams)]

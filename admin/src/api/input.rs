@@ -1,11 +1,25 @@
-//! Reads a request's path, query and body. A refusal names the field at fault.
+//! Reads a request's key, path, query and body. A refusal names the field at fault.
 
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
-use http::{StatusCode, request::Parts};
-use paidonce_shared::{money::MAX_AMOUNT, names::check_name, server::read_body};
+use http::{StatusCode, header::AUTHORIZATION, request::Parts};
+use paidonce_shared::server::read_body;
 use serde::de::DeserializeOwned;
 
-use super::Problem;
+use super::RouterState;
+use crate::{auth::Caller, checks::check_text, problem::Problem};
+
+impl FromRequestParts<RouterState> for Caller {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &RouterState) -> Result<Self, Problem> {
+        let header =
+            parts.headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()));
+        let secret = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "));
+        let caller = secret.and_then(|(_, secret)| state.app.keys.find(secret));
+        caller
+            .ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "send a configured key as Authorization: Bearer KEY"))
+    }
+}
 
 /// The one name in the path.
 pub struct Name(pub String);
@@ -69,21 +83,4 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
             }
         })
     }
-}
-
-pub fn check_text(field: impl std::fmt::Display, text: &str) -> Result<(), Problem> {
-    check_name(text).map_err(|bad| Problem::invalid(field, bad))
-}
-
-pub fn check_amount(amount: i64) -> Result<(), Problem> {
-    (1..=MAX_AMOUNT)
-        .contains(&amount)
-        .ok_or_else(|| Problem::invalid("amount", format_args!("must be from 1 to {MAX_AMOUNT} minor units")))
-}
-
-/// A person's reason for a decision, for the audit trail.
-pub fn check_reason(reason: &str) -> Result<(), Problem> {
-    const LONGEST: usize = 2000;
-    let fits = !reason.trim().is_empty() && reason.len() <= LONGEST && !reason.contains('\0');
-    fits.ok_or_else(|| Problem::invalid("reason", format_args!("must be 1 to {LONGEST} bytes of text")))
 }

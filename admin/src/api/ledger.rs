@@ -3,12 +3,17 @@
 use axum::{Json, response::Response};
 use paidonce_shared::config::Scope;
 
-use super::{Caller, Problem, State, input::Query};
-use crate::reports::{
-    balances::Balances,
-    export::{Export, Formatted},
-    period::Dates,
-    statement::Statement,
+use super::input::Query;
+use crate::{
+    app::State,
+    auth::Caller,
+    problem::Problem,
+    reports::{
+        balances::Balances,
+        export::{Export, Formatted},
+        period::Dates,
+        statement::Statement,
+    },
 };
 
 /// List each ledger account's balance

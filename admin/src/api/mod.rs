@@ -1,7 +1,6 @@
 //! The merchant API. The key decides the merchant, and every creation is a PUT to a name that the caller chose.
 
 mod attempts;
-mod auth;
 mod creation;
 mod dead_letters;
 mod description;
@@ -15,78 +14,58 @@ mod order_view;
 mod orders;
 pub mod outgoing;
 mod overview;
-pub mod paging;
-pub mod payouts;
-pub mod problem;
+mod payouts;
 pub mod reconcile;
-pub mod refunds;
+mod refunds;
 pub mod settlements;
 
 use std::sync::Arc;
 
-use axum::{Json, Router, routing::get};
+use axum::{Json, Router, extract::FromRef, routing::get};
 use http::StatusCode;
-use paidonce_shared::{
-    batcher::Batcher,
-    config::{Config, Merchant},
-    db::{Database, transact},
-};
-use paidonce_worker::{accounts::Connected, books::Bookkeeper};
-use sqlx::{FromRow, postgres::PgRow};
+use paidonce_shared::batcher::Batcher;
+use paidonce_worker::books::Bookkeeper;
 use utoipa::OpenApi;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-pub use self::auth::{Caller, Keys};
-use self::problem::Problem;
+use crate::{app::App, problem::Problem};
 
-pub struct App {
-    pub keys: Keys,
-    pub books: Bookkeeper,
+/// Saves the orders and attempts of concurrent requests together.
+pub struct Writers {
     orders: Batcher<orders::OrderWriter>,
     attempts: Batcher<attempts::AttemptWriter>,
 }
 
-pub type State = axum::extract::State<Arc<App>>;
-
-impl App {
-    pub fn new(keys: Keys, books: Bookkeeper) -> Self {
-        let orders = Batcher::start(orders::OrderWriter { db: books.context.db.clone() });
-        let attempts = Batcher::start(attempts::AttemptWriter {
-            context: books.context.clone(),
-            publisher: books.publisher.clone(),
-        });
-        Self { keys, books, orders, attempts }
+impl Writers {
+    fn start(Bookkeeper { context, publisher, .. }: &Bookkeeper) -> Self {
+        Self {
+            orders: Batcher::start(orders::OrderWriter { db: context.db.clone() }),
+            attempts: Batcher::start(attempts::AttemptWriter {
+                context: context.clone(),
+                publisher: publisher.clone(),
+            }),
+        }
     }
+}
 
-    pub fn db(&self) -> &Database {
-        &self.books.context.db
+type Writing = axum::extract::State<Arc<Writers>>;
+
+/// A handler takes whichever parts it needs.
+#[derive(Clone)]
+struct RouterState {
+    app: Arc<App>,
+    writers: Arc<Writers>,
+}
+
+impl FromRef<RouterState> for Arc<App> {
+    fn from_ref(state: &RouterState) -> Self {
+        state.app.clone()
     }
+}
 
-    pub fn config(&self) -> &Config {
-        &self.books.context.config
-    }
-
-    pub fn merchant(&self, caller: &Caller) -> &Merchant {
-        &self.config().merchants[&caller.merchant]
-    }
-
-    fn account(&self, caller: &Caller, name: &str) -> Result<&Connected, Problem> {
-        self.books
-            .accounts
-            .named(&caller.merchant, name)
-            .ok_or_else(|| Problem::not_one_of("account", self.merchant(caller).accounts.keys()))
-    }
-
-    /// One of the caller's rows, by a query that takes the merchant and a name.
-    async fn find<Row>(&self, query: &'static str, caller: &Caller, name: &str) -> anyhow::Result<Option<Row>>
-    where
-        Row: for<'r> FromRow<'r, PgRow> + Send + Unpin,
-    {
-        transact(|| async {
-            let mut tx = self.db().begin().await?;
-            Ok(sqlx::query_as(query).bind(&caller.merchant).bind(name).fetch_optional(&mut *tx).await?)
-        })
-        .await
+impl FromRef<RouterState> for Arc<Writers> {
+    fn from_ref(state: &RouterState) -> Self {
+        state.writers.clone()
     }
 }
 
@@ -135,5 +114,5 @@ pub fn router(app: Arc<App>) -> Router {
         .method_not_allowed_fallback(async || {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this path does not take this method")
         })
-        .with_state(app)
+        .with_state(RouterState { writers: Arc::new(Writers::start(&app.books)), app })
 }

@@ -19,7 +19,12 @@ use serde::{Deserialize, Serialize};
 use sqlx::types::Json as Stored;
 use utoipa::ToSchema;
 
-use super::{App, Caller, Problem, State, input::Name};
+use super::input::Name;
+use crate::{
+    app::{App, State},
+    auth::Caller,
+    problem::Problem,
+};
 
 #[derive(Serialize, ToSchema)]
 pub struct OrderView {

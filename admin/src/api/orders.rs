@@ -20,10 +20,16 @@ use paidonce_shared::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Caller, Problem, State,
+    Writing,
     creation::{self, Outcome, Put},
-    input::{Body, Name, check_amount, check_text},
+    input::{Body, Name},
     order_view::OrderView,
+};
+use crate::{
+    app::State,
+    auth::Caller,
+    checks::{check_amount, check_text},
+    problem::Problem,
 };
 
 /// Far above a real basket. Each item is a row and perhaps a delivery.
@@ -133,6 +139,7 @@ impl Writer for OrderWriter {
     responses((status = 201, body = OrderView), (status = 200, body = OrderView)))]
 pub async fn put_order(
     app: State,
+    writers: Writing,
     caller: Caller,
     Name(name): Name,
     Body(order): Body<NewOrder>,
@@ -142,7 +149,7 @@ pub async fn put_order(
     let (request, price) = (creation::fingerprint_of(&order)?, Money::new(order.amount, order.currency));
     let items = serde_json::to_string(&order.items).map_err(anyhow::Error::from)?;
     let body = OrderRow { price, items, customer: order.customer.unwrap_or_default() };
-    match app.orders.submit(Put { merchant: caller.merchant.clone(), name: name.clone(), request, body }).await? {
+    match writers.orders.submit(Put { merchant: caller.merchant.clone(), name: name.clone(), request, body }).await? {
         Outcome::Created(_) => Ok((StatusCode::CREATED, Json(OrderView::new(name, price)))),
         Outcome::Repeated(_) => Ok((StatusCode::OK, Json(OrderView::read(&app, &caller, &name).await?))),
         Outcome::Changed | Outcome::Orphaned => Err(Problem::changed("order")),

@@ -1,4 +1,4 @@
-//! What payouts and refunds share: the states that callers see, and the stop switch.
+//! The stop switch of payouts and refunds.
 
 use axum::Json;
 use paidonce_shared::{
@@ -8,32 +8,18 @@ use paidonce_shared::{
         Subject, SubjectKind,
         history::{self, Line},
     },
-    sql, words,
+    sql,
 };
-use paidonce_worker::rules::Stage;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    App, Caller, Problem, State,
-    input::{Body, check_reason},
+use super::input::Body;
+use crate::{
+    app::{App, State},
+    auth::Caller,
+    checks::check_reason,
+    outgoing::is_paused,
+    problem::Problem,
 };
-
-words! {
-    pub enum OutgoingState { Pending, Unknown, Accepted, Succeeded, Failed, Reversed }
-}
-
-impl From<Stage> for OutgoingState {
-    fn from(stage: Stage) -> Self {
-        match stage {
-            Stage::Pending => Self::Pending,
-            Stage::Unknown => Self::Unknown,
-            Stage::Accepted => Self::Accepted,
-            Stage::Succeeded => Self::Succeeded,
-            Stage::Refused | Stage::Failed => Self::Failed,
-            Stage::Reversed => Self::Reversed,
-        }
-    }
-}
 
 #[derive(Serialize, utoipa::ToSchema)]
 pub struct Switch {
@@ -51,14 +37,6 @@ pub struct Why {
 pub async fn get_outgoing(app: State, caller: Caller) -> Result<Json<Switch>, Problem> {
     caller.needs(Scope::Read)?;
     Ok(Json(Switch { paused: is_paused(&app, &caller).await? }))
-}
-
-pub async fn is_paused(app: &App, caller: &Caller) -> anyhow::Result<bool> {
-    transact(|| async {
-        let mut tx = app.db().begin().await?;
-        Ok(sqlx::query_scalar(sql!("is_outgoing_paused")).bind(&caller.merchant).fetch_one(&mut *tx).await?)
-    })
-    .await
 }
 
 /// Pause all payouts and refunds
@@ -82,9 +60,9 @@ pub async fn resume_outgoing(app: State, caller: Caller, Body(why): Body<Why>) -
 
 pub async fn switch(app: &App, caller: &Caller, paused: bool, reason: &str) -> Result<Json<Switch>, Problem> {
     check_reason(reason)?;
-    let detail = format!("{} outgoing money. Reason: {reason}", if paused { "Paused" } else { "Resumed" });
-    let line = [Line::new(&caller.merchant, Subject::new(SubjectKind::Merchant, &caller.merchant), "decision", detail)
-        .by(&caller.name)];
+    let happened = if paused { "Paused outgoing money." } else { "Resumed outgoing money." };
+    let subject = Subject::new(SubjectKind::Merchant, &caller.merchant);
+    let line = [Line::new(&caller.merchant, subject, "decision", happened).by(&caller.name).because(reason)];
     transact(|| async {
         let mut tx = app.db().begin().await?;
         sqlx::query(sql!("pause_outgoing")).bind(&caller.merchant).bind(paused).execute(&mut *tx).await?;

@@ -2,16 +2,18 @@
 
 use axum::Json;
 
-use super::{
-    Caller, Problem, State,
-    input::Query,
+use super::input::Query;
+use crate::{
+    app::State,
+    auth::Caller,
+    outgoing::PayoutView,
     paging::{List, Paging},
-    payouts::PayoutView,
-};
-use crate::triage::{
-    overview::{Charting, Overview, Span, Unfulfilled, overview, unfulfilled},
-    payouts::{self, PayoutFilter},
-    trail::{self, Deed, TrailFilter},
+    problem::Problem,
+    triage::{
+        overview::{Charting, Overview, Span, Unfulfilled, overview, unfulfilled},
+        payouts::{self, PayoutFilter},
+        trail::{self, Deed, TrailFilter},
+    },
 };
 
 /// See whether anything needs a person

@@ -11,19 +11,20 @@ use paidonce_shared::{
     records::history::{self, Line},
     sql,
 };
-use paidonce_worker::{
-    accounts::Connected,
-    providers::Recipient,
-    rules::{Payout, Stage},
-};
+use paidonce_worker::{accounts::Connected, providers::Recipient, rules::Payout};
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
-use time::OffsetDateTime;
 
 use super::{
-    App, Caller, Problem, State, creation,
-    input::{Body, Name, check_amount, check_text},
-    outgoing::OutgoingState,
+    creation,
+    input::{Body, Name},
+};
+use crate::{
+    app::{App, State},
+    auth::Caller,
+    checks::{check_amount, check_text},
+    outgoing::PayoutView,
+    problem::Problem,
 };
 
 /// An IBAN's length, which no local bank code or account number passes.
@@ -41,26 +42,6 @@ pub struct NewPayout {
     recipient: Recipient,
     /// Shown on the recipient's statement.
     narration: Option<String>,
-}
-
-/// It leaves out the recipient, whose details are a customer's.
-#[derive(Serialize, utoipa::ToSchema, sqlx::FromRow)]
-pub struct PayoutView {
-    pub key: String,
-    pub account: String,
-    pub amount: i64,
-    pub currency: Currency,
-    pub fee: Option<i64>,
-    #[sqlx(try_from = "Stage")]
-    pub state: OutgoingState,
-    pub cause: Option<String>,
-    /// What the provider was given, derived from the merchant and the key.
-    pub reference: String,
-    pub provider_id: Option<String>,
-    #[serde(with = "time::serde::rfc3339")]
-    pub created_at: OffsetDateTime,
-    #[serde(skip)]
-    request: Vec<u8>,
 }
 
 impl NewPayout {
@@ -114,7 +95,7 @@ impl NewPayout {
         if let Some(daily) = *daily {
             let configured: Vec<&String> = app.config().merchants[&account.merchant].accounts.keys().collect();
             let query =
-                sqlx::query_scalar::<_, i64>(sql!("paid_out_today")).bind(&account.merchant).bind(self.currency);
+                sqlx::query_scalar::<_, i64>(sql!("paid_out_in_last_day")).bind(&account.merchant).bind(self.currency);
             let left = (daily - query.bind(&account.name).bind(configured).fetch_one(tx).await?).max(0);
             if self.amount > left {
                 let detail = format!("only {} is left of the daily limit of {}", money(left), money(daily));

@@ -8,7 +8,8 @@ use time::OffsetDateTime;
 use tokio::time::Instant;
 use utoipa::ToSchema;
 
-use super::{Caller, Problem, State, input::Body, paging::List};
+use super::input::Body;
+use crate::{app::State, auth::Caller, paging::List, problem::Problem};
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct AccountView {

@@ -3,17 +3,17 @@
 use axum::Json;
 use http::StatusCode;
 use paidonce_shared::{config::Scope, db::transact, money::Currency, sql};
-use paidonce_worker::{
-    accounts::Connected,
-    rules::{Fact, Input, Source, Stage},
-};
+use paidonce_worker::rules::{Fact, Input, Source, Stage};
 use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 
-use super::{
-    App, Caller, Problem, State,
-    input::{Body, Name, check_amount},
+use super::input::{Body, Name};
+use crate::{
+    app::{App, State},
+    auth::Caller,
+    checks::{check_amount, check_refundable},
     outgoing::OutgoingState,
+    problem::Problem,
 };
 
 #[derive(Deserialize, utoipa::ToSchema)]
@@ -43,12 +43,6 @@ pub struct RefundView {
 
 async fn read(app: &App, caller: &Caller, key: &str) -> Result<RefundView, Problem> {
     app.find(sql!("refund_view"), caller, key).await?.ok_or_else(|| Problem::not_found("refund"))
-}
-
-pub fn check_refundable(Connected { account, adapter }: &Connected, field: &str) -> Result<(), Problem> {
-    let refusal =
-        || Problem::invalid(field, format_args!("{} has no refund API that Paidonce can use", account.provider_name()));
-    adapter.abilities().refunds.map(drop).ok_or_else(refusal)
 }
 
 /// Refund all or part of a payment

@@ -26,10 +26,12 @@ use tokio::{
 };
 use utoipa::{IntoParams, ToSchema};
 
-use super::{
-    App, Caller, Problem, State,
-    input::Query,
+use super::input::Query;
+use crate::{
+    app::{App, State},
+    auth::Caller,
     paging::{List, Paging},
+    problem::Problem,
 };
 
 pub const WITH_PROGRESS: &str = "application/x-ndjson";

@@ -6,7 +6,7 @@ use anyhow::ensure;
 use paidonce_sandbox::bench::{self, Options, Outcome, Scenario};
 
 use super::Output;
-use crate::api::paging::List;
+use crate::paging::List;
 
 #[derive(clap::Args)]
 pub struct Arguments {

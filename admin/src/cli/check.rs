@@ -20,7 +20,7 @@ use serde::Serialize;
 use tokio::time::Instant;
 
 use super::Output;
-use crate::api::Keys;
+use crate::auth::Keys;
 
 #[derive(Serialize)]
 struct Check {

@@ -12,7 +12,7 @@ use super::{
     table::{fields, one_line, table, when},
 };
 use crate::{
-    api::paging::List,
+    paging::List,
     triage::{
         counted,
         dead_letters::{CauseCount, Letter, LetterFilter, LetterState, OpenedLetter},

@@ -11,7 +11,7 @@ use super::{
     table::{fields, table, when},
 };
 use crate::{
-    api::paging::List,
+    paging::List,
     triage::{
         actions::Action,
         exceptions::{ExceptionFilter, ExceptionState, ExceptionView, money_of},

@@ -22,10 +22,12 @@ use super::{
     client::{Api, send},
     output::inert,
 };
-use crate::api::{
+use crate::{
+    api::{
+        reconcile::AccountView,
+        settlements::{Target, Update, WITH_PROGRESS},
+    },
     paging::List,
-    reconcile::AccountView,
-    settlements::{Target, Update, WITH_PROGRESS},
 };
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);

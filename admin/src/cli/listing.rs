@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::client::{Api, send};
-use crate::api::paging::List;
+use crate::paging::List;
 
 #[derive(clap::Args, Serialize)]
 pub struct Page {

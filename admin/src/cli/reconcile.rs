@@ -13,9 +13,9 @@ use super::{
     Output,
     client::{Api, Refused},
 };
-use crate::api::{
+use crate::{
+    api::reconcile::{AccountView, Sweep},
     paging::List,
-    reconcile::{AccountView, Sweep},
 };
 
 const DEFAULT_PERIOD: time::Duration = time::Duration::days(7);

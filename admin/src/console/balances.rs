@@ -7,11 +7,7 @@ use super::{
     Session,
     parts::{money, table},
 };
-use crate::{
-    api::{State, problem::Problem},
-    reports::balances::Balance,
-    triage::overview::balances,
-};
+use crate::{app::State, problem::Problem, reports::balances::Balance, triage::overview::balances};
 
 pub async fn show(app: State, session: Session) -> Result<Markup, Problem> {
     let balances = balances(&app, &session).await?;

@@ -10,12 +10,10 @@ use super::{
     story,
 };
 use crate::{
-    api::{
-        State,
-        input::{Id, Query},
-        paging::Paging,
-        problem::Problem,
-    },
+    api::input::{Id, Query},
+    app::State,
+    paging::Paging,
+    problem::Problem,
     triage::{
         dead_letters::{self, CauseCount, Letter, LetterFilter, LetterState, OpenedLetter, advice},
         explain, grouped,

@@ -12,12 +12,10 @@ use super::{
     story,
 };
 use crate::{
-    api::{
-        App, State,
-        input::{Id, Query},
-        paging::Paging,
-        problem::Problem,
-    },
+    api::input::{Id, Query},
+    app::{App, State},
+    paging::Paging,
+    problem::Problem,
     triage::{
         actions::Action,
         exceptions::{self, Exception, ExceptionFilter, ExceptionState, KindCount},

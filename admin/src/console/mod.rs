@@ -33,7 +33,7 @@ use http::{HeaderValue, StatusCode, header};
 use maud::{Markup, html};
 
 use self::session::Session;
-use crate::api::{App, problem::Problem};
+use crate::{app::App, problem::Problem};
 
 const GUARDS: [(header::HeaderName, &str); 4] = [
     (

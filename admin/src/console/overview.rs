@@ -12,7 +12,9 @@ use super::{
     parts::{Tone, badge, explained, filters, label, link, money, table},
 };
 use crate::{
-    api::{State, input::Query, problem::Problem},
+    api::input::Query,
+    app::State,
+    problem::Problem,
     triage::{
         counted, grouped,
         overview::{self, Charting, MOST_UNFULFILLED, Overview, Span, Unfulfilled},

@@ -11,14 +11,11 @@ use super::{
     session::Posted,
 };
 use crate::{
-    api::{
-        State,
-        input::Query,
-        outgoing::{OutgoingState, is_paused, switch},
-        paging::Paging,
-        payouts::PayoutView,
-        problem::Problem,
-    },
+    api::{input::Query, outgoing::switch},
+    app::State,
+    outgoing::{OutgoingState, PayoutView, is_paused},
+    paging::Paging,
+    problem::Problem,
     triage::payouts::{self, PayoutFilter},
 };
 

@@ -13,10 +13,11 @@ use super::{
     session::Posted,
 };
 use crate::{
-    api::{State, problem::Problem},
+    app::State,
+    problem::Problem,
     triage::{
         counted, dead_letters, grouped,
-        replay::{Fate, Outcome, Selection, settle},
+        replay::{Fate, Outcome, Selection, replay_or_discard},
     },
 };
 
@@ -51,7 +52,7 @@ pub async fn step(app: State, Posted(session, form): Posted) -> Result<Markup, P
     let (fate, began) = (chosen.unwrap_or(Fate::Replay), Instant::now());
     loop {
         selection.after = run.outcome.next.clone();
-        run.outcome.add(settle(&app, &session, fate, &selection).await?);
+        run.outcome.add(replay_or_discard(&app, &session, fate, &selection).await?);
         if run.outcome.next.is_none() || began.elapsed() > WORK_PER_PAGE {
             break;
         }

@@ -9,7 +9,9 @@ use super::{
     parts::{alert, filters, label, link, table_of},
 };
 use crate::{
-    api::{State, input::Query, ledger::export_ledger, problem::Problem},
+    api::{input::Query, ledger::export_ledger},
+    app::State,
+    problem::Problem,
     reports::{balances::Balances, export::Formatted, period::Dates, statement::Statement, tables::Table},
 };
 

@@ -14,7 +14,9 @@ use super::{
     session::{Form, Posted},
 };
 use crate::{
-    api::{State, input::Id, problem::Problem},
+    api::input::Id,
+    app::State,
+    problem::Problem,
     triage::{
         actions::Action,
         counted,

@@ -17,10 +17,7 @@ use serde::de::DeserializeOwned;
 use subtle::ConstantTimeEq;
 
 use super::parts::link;
-use crate::{
-    api::{App, Caller, problem::Problem},
-    triage::clock::Clock,
-};
+use crate::{app::App, auth::Caller, problem::Problem, triage::clock::Clock};
 
 pub const COOKIE_NAME: &str = "paidonce_session";
 /// A working day.

@@ -16,12 +16,14 @@ use super::{
     parts::{Tone, alert, money, next_page, table},
     session::{Form, TOKEN_FIELD},
 };
-use crate::api::{
-    State,
-    input::Query,
+use crate::{
+    api::{
+        input::Query,
+        settlements::{self, Import, SettlementView, Target, check_length, spool},
+    },
+    app::State,
     paging::Paging,
     problem::Problem,
-    settlements::{self, Import, SettlementView, Target, check_length, spool},
 };
 
 const SECTION: &str = "/settlements";

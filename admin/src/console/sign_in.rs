@@ -16,7 +16,7 @@ use super::{
     parts::alert,
     session::{COOKIE_NAME, Form, LIFETIME, Posted, Session, check_site},
 };
-use crate::api::{State, input::Query, problem::Problem};
+use crate::{api::input::Query, app::State, problem::Problem};
 
 #[derive(Deserialize)]
 pub struct Arriving {

@@ -9,11 +9,11 @@ use super::{
 };
 use crate::{
     api::{
-        State,
         explain::Asking,
         input::{Id, Query},
-        problem::Problem,
     },
+    app::State,
+    problem::Problem,
     triage::{
         callbacks,
         exceptions::money_of,

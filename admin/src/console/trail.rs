@@ -7,7 +7,10 @@ use super::{
     parts::{explained, link, next_page, table},
 };
 use crate::{
-    api::{State, input::Query, paging::Paging, problem::Problem},
+    api::input::Query,
+    app::State,
+    paging::Paging,
+    problem::Problem,
     triage::trail::{self, Deed, TrailFilter},
 };
 

@@ -9,7 +9,7 @@ use jiff::{
 use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 
-use crate::api::problem::Problem;
+use crate::problem::Problem;
 
 /// An entry bears the time at which its transaction began, so it can appear this much later at the very most.
 const CLOSES_AFTER: SignedDuration = SignedDuration::from_mins(5);

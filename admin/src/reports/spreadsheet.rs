@@ -1,21 +1,9 @@
 //! Keeps a name as text when a spreadsheet opens a CSV file.
 
+use paidonce_worker::settlement::file::month_named;
+
 /// Spreadsheets show longer numbers as 1.23E+11, and round those past 15 digits.
 const LONGEST_PLAIN_NUMBER: usize = 11;
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
 
 /// Puts an apostrophe before whatever a spreadsheet would run as a formula, or turn into another number or a date.
 pub fn as_text(name: &str) -> String {
@@ -38,11 +26,8 @@ fn would_be_converted(name: &str) -> bool {
         return name.len() > LONGEST_PLAIN_NUMBER || (name.len() > 1 && name.starts_with('0'));
     }
     let lower = name.to_ascii_lowercase();
-    let is_part_of_a_value = |word: &str| {
-        word.is_empty()
-            || (word == "e" && !lower.starts_with('e'))
-            || (word.len() >= 3 && MONTHS.iter().any(|month| month.starts_with(word)))
-    };
+    let is_part_of_a_value =
+        |word: &str| word.is_empty() || (word == "e" && !lower.starts_with('e')) || month_named(word).is_some();
     !name.trim_start().starts_with(begins_a_formula)
         && name.contains(|c: char| c.is_ascii_digit())
         && lower.split(|c: char| !c.is_alphabetic()).all(is_part_of_a_value)

@@ -2,6 +2,7 @@
 
 use jiff::{Timestamp, ToSpan};
 use paidonce_shared::{db::Database, money::Currency, sql};
+use paidonce_worker::rules::{Book, Purpose};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -65,8 +66,8 @@ impl Statement {
         let mut balances = balances::of_accounts(&mut snapshot, merchant, period).await?;
         let unsettled = by_age(sql!("reports/unsettled_by_age")).bind(stored(since)).fetch_all(&mut *snapshot).await?;
         let held = by_age(sql!("reports/held_by_age")).fetch_all(&mut *snapshot).await?;
-        let fees = balances.iter().filter(|balance| balance.account == "fees").map(Fees::of).collect();
-        balances.retain(|balance| balance.account.starts_with("provider:"));
+        let fees = balances.iter().filter(|balance| Book::Fees.is(&balance.account)).map(Fees::of).collect();
+        balances.retain(|balance| balance.account.starts_with(Book::PROVIDER_PREFIX));
         Ok(Self {
             period: period.covered(),
             providers: balances,
@@ -80,7 +81,8 @@ impl Statement {
 
 impl Fees {
     fn of(fees: &Balance) -> Self {
-        let (cost, borne_by_payers) = (fees.debits - fees.credits, -fees.movements.get("payment").unwrap_or(&0));
+        let (cost, borne_by_payers) =
+            (fees.debits - fees.credits, -fees.movements.get(Purpose::Payment.as_str()).unwrap_or(&0));
         Self { currency: fees.currency, charged: cost + borne_by_payers, borne_by_payers, cost }
     }
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use time::OffsetDateTime;
 
 use super::read;
-use crate::api::{App, Caller, problem::Problem};
+use crate::{app::App, auth::Caller, problem::Problem};
 
 #[derive(Serialize, utoipa::ToSchema)]
 pub struct StoredCallback {

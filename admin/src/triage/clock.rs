@@ -4,7 +4,7 @@ use jiff::{Timestamp, tz::TimeZone};
 use time::{Duration, OffsetDateTime, UtcOffset, macros::format_description};
 
 use super::counted;
-use crate::api::{App, Caller};
+use crate::{app::App, auth::Caller};
 
 #[derive(Clone)]
 pub struct Clock {

@@ -12,8 +12,9 @@ use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 
 use super::{clock::Clock, read};
-use crate::api::{
-    App, Caller,
+use crate::{
+    app::App,
+    auth::Caller,
     paging::{List, Paging},
     problem::Problem,
 };

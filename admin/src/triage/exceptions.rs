@@ -15,8 +15,9 @@ use super::{
     clock::Clock,
     read,
 };
-use crate::api::{
-    App, Caller,
+use crate::{
+    app::App,
+    auth::Caller,
     paging::{List, Paging},
     problem::Problem,
 };

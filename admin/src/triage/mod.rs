@@ -25,7 +25,7 @@ use sqlx::{
 };
 use tokio::time::timeout;
 
-use crate::api::{App, Caller};
+use crate::{app::App, auth::Caller};
 
 /// Far above what any of these reads takes. It ends a wait on a connection that has gone silent.
 const READ_DEADLINE: Duration = Duration::from_secs(20);
@@ -41,8 +41,11 @@ where
 
 /// A line of the audit trail, for a decision that moves no money and so does not pass through the rules.
 fn decided(caller: &Caller, subject: &Subject, happened: &str, reason: Option<&str>) -> Line {
-    let detail = reason.map_or_else(|| happened.into(), |reason| format!("{happened} Reason: {reason}"));
-    Line::new(&caller.merchant, subject.clone(), "decision", detail).by(&caller.name)
+    let line = Line::new(&caller.merchant, subject.clone(), "decision", happened).by(&caller.name);
+    match reason {
+        Some(reason) => line.because(reason),
+        None => line,
+    }
 }
 
 /// `1 parcel`, `12,000 parcels`.

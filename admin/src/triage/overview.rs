@@ -1,6 +1,7 @@
 //! Whether anything needs a person. It reads open work and rollups, so its cost does not grow with history.
 
 use paidonce_shared::{config::Scope, money::Money, records::deliveries::DeliveryState, sql, words};
+use paidonce_worker::rules::Book;
 use serde::{Deserialize, Serialize};
 use time::{Duration, OffsetDateTime, Time};
 
@@ -11,7 +12,10 @@ use super::{
     read,
 };
 use crate::{
-    api::{App, Caller, outgoing::is_paused, problem::Problem},
+    app::App,
+    auth::Caller,
+    outgoing::is_paused,
+    problem::Problem,
     reports::{
         balances::{Balance, Balances},
         period::Dates,
@@ -86,7 +90,7 @@ pub async fn overview(app: &App, caller: &Caller, span: Span) -> Result<Overview
     let query = sqlx::query_as(sql!("triage/unknown_payouts")).bind(&caller.merchant);
     let (unknown_payouts,) = read(app, query).await?.pop().unwrap_or_default();
     let accounts: Vec<&String> = app.merchant(caller).accounts.keys().collect();
-    let suspense = balances(app, caller).await?.into_iter().filter(|balance| balance.account == "suspense");
+    let suspense = balances(app, caller).await?.into_iter().filter(|balance| Book::Suspense.is(&balance.account));
     let held = suspense.map(|balance| Money::new((-balance.closing).try_into().unwrap_or(i64::MAX), balance.currency));
     Ok(Overview {
         needs_a_person: !exceptions.is_empty() || !dead_letters.is_empty() || unfulfilled > 0,

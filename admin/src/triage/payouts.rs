@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
 use super::read;
-use crate::api::{
-    App, Caller,
-    outgoing::OutgoingState,
+use crate::{
+    app::App,
+    auth::Caller,
+    outgoing::{OutgoingState, PayoutView},
     paging::{List, Paging},
-    payouts::PayoutView,
     problem::Problem,
 };
 

@@ -26,7 +26,7 @@ use super::{
     forecast::{Forecast, Locked, forecast, items},
     read,
 };
-use crate::api::{App, Caller, input::check_reason, problem::Problem};
+use crate::{app::App, auth::Caller, checks::check_reason, problem::Problem};
 
 /// Letters per request. A live payment finds at most two such batches queued ahead of it.
 pub const BATCH: i64 = 500;
@@ -119,7 +119,12 @@ impl Selection {
     }
 }
 
-pub async fn settle(app: &App, caller: &Caller, fate: Fate, selection: &Selection) -> Result<Outcome, Problem> {
+pub async fn replay_or_discard(
+    app: &App,
+    caller: &Caller,
+    fate: Fate,
+    selection: &Selection,
+) -> Result<Outcome, Problem> {
     caller.needs(Scope::Triage)?;
     let after = selection.check(fate)?;
     let mut outcome = Outcome { dry_run: selection.dry_run, ..Outcome::default() };
@@ -132,7 +137,7 @@ pub async fn settle(app: &App, caller: &Caller, fate: Fate, selection: &Selectio
         return Err(Problem::not_found(&format!("dead letter as {missing}")).about("ids"));
     }
     for ids in by_weight(&chosen) {
-        outcome.add(transact(|| settle_batch(app, caller, fate, selection, &ids)).await?);
+        outcome.add(transact(|| replay_or_discard_batch(app, caller, fate, selection, &ids)).await?);
     }
     let may_have_more = selection.cause.is_some() && chosen.len() as i64 == BATCH;
     Ok(Outcome { next: chosen.last().filter(|_| may_have_more).map(|(id, _)| id.to_string()), ..outcome })
@@ -171,7 +176,7 @@ fn by_weight(letters: &[(i64, Option<i32>)]) -> Vec<Vec<i64>> {
     batches
 }
 
-async fn settle_batch(
+async fn replay_or_discard_batch(
     app: &App,
     caller: &Caller,
     fate: Fate,

@@ -26,11 +26,11 @@ use super::{
     decided,
     exceptions::{self, Exception},
 };
-use crate::api::{
-    App, Caller,
-    input::{check_reason, check_text},
+use crate::{
+    app::App,
+    auth::Caller,
+    checks::{check_reason, check_refundable, check_text},
     problem::Problem,
-    refunds::check_refundable,
 };
 
 #[derive(Serialize, Deserialize, utoipa::ToSchema)]

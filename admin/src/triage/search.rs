@@ -5,7 +5,7 @@ use serde::Serialize;
 use time::OffsetDateTime;
 
 use super::{explain::tidy_query, read};
-use crate::api::{App, Caller, problem::Problem};
+use crate::{app::App, auth::Caller, problem::Problem};
 
 const SHOWN: i64 = 20;
 /// Rows read from each index, which lists every merchant's names together.

@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 
 use super::{clock::Clock, read};
-use crate::api::{
-    App, Caller,
-    input::check_text,
+use crate::{
+    app::App,
+    auth::Caller,
+    checks::check_text,
     paging::{List, Paging},
     problem::Problem,
 };

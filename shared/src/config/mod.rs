@@ -85,6 +85,11 @@ impl Config {
         names.clone().find(|name| *name == account).or_else(|| names.next().filter(|_| names.next().is_none()))
     }
 
+    /// Whether a record of its merchant's, stored under this name and provider, belongs to this account now.
+    pub fn is_stored_as(&self, account: &Account, name: &str, provider: &str) -> bool {
+        self.current_account(&account.merchant, name, provider) == Some(&account.name)
+    }
+
     fn validate(&self) -> anyhow::Result<()> {
         ensure!(!self.merchants.is_empty(), "no merchant is configured");
         for (name, merchant) in &self.merchants {

@@ -26,6 +26,11 @@ impl Line {
     pub fn by(self, actor: &str) -> Self {
         Self { actor: Some(actor.into()), ..self }
     }
+
+    /// Adds a person's reason for a decision.
+    pub fn because(self, reason: &str) -> Self {
+        Self { detail: format!("{} Reason: {reason}", self.detail), ..self }
+    }
 }
 
 pub async fn add(tx: &mut PgConnection, lines: &[Line]) -> sqlx::Result<()> {

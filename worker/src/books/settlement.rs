@@ -8,7 +8,7 @@ use super::with_returns;
 use crate::{
     observation::Observation,
     rules::{Fact, Input, LineState, Payment, Return, Settlement, SettlementEffects, SettlementLine},
-    settlement::{LineKind, Statement},
+    statement::{LineKind, Statement},
 };
 
 #[derive(Default)]

@@ -13,7 +13,8 @@ use tokio::time::{Instant, sleep};
 
 use crate::{
     books::Bookkeeper,
-    providers::{CallError, Checkout, CheckoutRequest, Instructions, Resend},
+    providers::{CallError, Checkout, CheckoutRequest, Instructions},
+    resend::Resend,
     rules::Attempt,
 };
 
@@ -69,11 +70,8 @@ impl Bookkeeper {
         };
         let Attempt { merchant, account, provider, reference, .. } = &saved.attempt;
         let adapter = &self.accounts.stored_as(merchant, account, provider)?.adapter;
-        let may_send = match (sent_before, adapter.abilities().checkout) {
-            (None, _) => true,
-            (Some(first), Some(Resend::Within(window))) => OffsetDateTime::now_utc() < first + window,
-            (Some(_), Some(Resend::Never) | None) => false,
-        };
+        let resend = adapter.abilities().checkout.unwrap_or(Resend::Never);
+        let may_send = sent_before.is_none_or(|first| resend.allows(first, OffsetDateTime::now_utc()));
         let request = CheckoutRequest::for_attempt(
             merchant,
             reference,

@@ -18,7 +18,7 @@ use time::OffsetDateTime;
 use crate::{books::Bookkeeper, providers::CallError};
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Finding {
+pub(super) enum Finding {
     /// Nothing is in doubt.
     Clear(Next),
     Unclear {
@@ -36,7 +36,7 @@ impl Finding {
 }
 
 /// What a call is about, filled in as it is read, so that a failure at any point can be explained.
-pub(crate) struct Case {
+pub(super) struct Case {
     /// The start of a sentence: "The payout".
     pub what: &'static str,
     pub reference: Option<String>,

@@ -2,18 +2,25 @@
 //! and ends in a finding that says when to call again and whether a person is needed.
 
 mod checkout;
-pub(crate) mod follow_up;
+mod fetch;
+mod follow_up;
 mod payout;
 mod question;
 mod refund;
 mod review;
 mod send;
 mod sweep;
+mod watch;
 
 use std::time::Duration;
 
-use paidonce_shared::calls::{Call, CallKind, Caller, Lane};
+use paidonce_shared::{
+    calls::{self, Call, CallKind, Caller, Lane, NewCall},
+    db::{transact, transact_patiently},
+    sql,
+};
 use sqlx::{FromRow, PgConnection, postgres::PgRow};
+use time::OffsetDateTime;
 use tokio::time::Instant;
 
 pub use self::{checkout::CheckoutError, sweep::SweptPage};
@@ -75,20 +82,40 @@ impl Bookkeeper {
         self.record(&Input::from_report(&connected.account, source, report).collect::<Vec<_>>()).await
     }
 
-    pub(crate) async fn read_row<Row>(&self, query: &'static str, id: i64) -> anyhow::Result<Option<Row>>
+    async fn read_row<Row>(&self, query: &'static str, id: i64) -> anyhow::Result<Option<Row>>
     where
         Row: for<'r> FromRow<'r, PgRow> + Send + Unpin,
     {
-        paidonce_shared::db::transact(|| async {
+        transact(|| async {
             let mut tx = self.context.db.begin().await?;
             Ok(sqlx::query_as(query).bind(id).fetch_optional(&mut *tx).await?)
         })
         .await
     }
 
+    async fn schedule_standing(&self, standing: &[NewCall]) -> anyhow::Result<()> {
+        transact_patiently(|| async {
+            let mut tx = self.context.db.begin().await?;
+            calls::schedule_if_absent(&mut tx, standing).await?;
+            Ok(tx.commit().await?)
+        })
+        .await
+    }
+
+    async fn first_start(&self, merchant: &str) -> anyhow::Result<OffsetDateTime> {
+        transact(|| async {
+            let mut tx = self.context.db.begin().await?;
+            let first_start: OffsetDateTime =
+                sqlx::query_scalar(sql!("first_started_at")).bind(merchant).fetch_one(&mut *tx).await?;
+            // Providers give times in whole seconds.
+            Ok(first_start.truncate_to_second())
+        })
+        .await
+    }
+
     /// For a further request in the same call: a fresh deadline, unless another pod has the call by now.
     async fn renew(&self, call: &Call) -> anyhow::Result<Instant> {
-        paidonce_shared::db::transact(|| async {
+        transact(|| async {
             let mut tx = self.context.db.begin().await?;
             let deadline = self.renew_in(&mut tx, call).await?;
             tx.commit().await?;

@@ -17,7 +17,8 @@ use crate::{
     accounts::Connected,
     books::{Bookkeeper, with_returns},
     observation::{Observation, PaymentName, ReturnKind, ReturnReport},
-    providers::{RefundRequest, Resend},
+    providers::RefundRequest,
+    resend::Resend,
     rules::{Fact, Input, Outgoing, Payment, Return, Source, Stage},
 };
 
@@ -84,6 +85,7 @@ impl Bookkeeper {
         let request = &RefundRequest { reference, payment: payment.into(), money: refund.money() };
         let send = |deadline| async move {
             let answer = connected.adapter.send_refund(request, deadline).await?;
+            // Whatever the answer leaves out, it is about this refund of this payment.
             let (our_reference, payment) =
                 (Some(request.reference.clone()), PaymentName::Id(payment.provider_id.clone()));
             Ok(Observation::Return(ReturnReport { our_reference, payment, ..answer }))

@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use paidonce_shared::{
-    calls::{self, Call, CallKind, Lane, NewCall, Next},
-    db::{transact, transact_patiently},
+    calls::{Call, CallKind, Lane, NewCall, Next},
+    db::transact,
     records::{
         Subject, SubjectKind,
         exceptions::{self, Exception, ExceptionKind},
@@ -61,15 +61,6 @@ impl Bookkeeper {
             wait: self.context.config.timing.sweep_every,
         });
         self.schedule_standing(&sweeps.collect::<Vec<_>>()).await
-    }
-
-    pub(crate) async fn schedule_standing(&self, standing: &[NewCall]) -> anyhow::Result<()> {
-        transact_patiently(|| async {
-            let mut tx = self.context.db.begin().await?;
-            calls::schedule_if_absent(&mut tx, standing).await?;
-            Ok(tx.commit().await?)
-        })
-        .await
     }
 
     pub(super) async fn sweep(&self, call: &mut Call, case: &mut Case, deadline: Instant) -> anyhow::Result<Finding> {
@@ -153,17 +144,6 @@ impl Bookkeeper {
 
     pub(super) async fn sweep_source(&self, merchant: &str) -> anyhow::Result<Source> {
         Ok(Source::Sweep { history_before: self.first_start(merchant).await? })
-    }
-
-    pub(crate) async fn first_start(&self, merchant: &str) -> anyhow::Result<OffsetDateTime> {
-        transact(|| async {
-            let mut tx = self.context.db.begin().await?;
-            let first_start: OffsetDateTime =
-                sqlx::query_scalar(sql!("first_started_at")).bind(merchant).fetch_one(&mut *tx).await?;
-            // Providers give times in whole seconds.
-            Ok(first_start.truncate_to_second())
-        })
-        .await
     }
 
     /// One exception per account, however many rows, so that a changed format floods nothing.

@@ -13,7 +13,8 @@ use tokio::time::Instant;
 
 use crate::{
     observation::{Report, ReturnReport, TransferReport, Unreadable},
-    settlement::{BatchReport, LineReport},
+    resend::Resend,
+    statement::{BatchReport, LineReport},
 };
 
 #[async_trait]
@@ -119,15 +120,6 @@ pub enum Settlements {
     ByPayment,
 }
 
-/// Whether a request whose answer was lost may be sent again under the same reference.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Resend {
-    /// The provider would act twice, or nothing says that it would not.
-    Never,
-    /// The provider refuses or replays the reference for at least this long after the first send.
-    Within(Duration),
-}
-
 /// The texts reach logs and operators: they hold no secret, no URL and nothing about a customer.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CallError {
@@ -230,7 +222,7 @@ pub struct KnownPayment {
 
 #[derive(Clone, Debug)]
 pub struct RefundRequest {
-    /// Ours: 39 characters of `a-z`, `0-9` and `-`. It must come back as `our_reference`.
+    /// Ours, a derived key. Later reports of the refund give it back as `our_reference`, where the provider can.
     pub reference: String,
     pub payment: KnownPayment,
     pub money: Money,

@@ -59,6 +59,6 @@ impl Adapter for Generic {
         let event_type = event_type.transpose()?;
         let is_payment = event_type.as_ref().is_none_or(|word| self.0.payment_events.contains(word));
         let observation = if is_payment { self.payment(&event)? } else { None };
-        Ok(Report { event_type, mode: None, observations: Vec::from_iter(observation) })
+        Ok(Report { mode: None, observations: Vec::from_iter(observation) })
     }
 }

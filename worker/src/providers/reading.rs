@@ -1,6 +1,6 @@
 //! The small rules that every adapter follows when it makes observations.
 
-use paidonce_shared::money::Currency;
+use paidonce_shared::{money::Currency, names::is_derived_key};
 use time::{Duration, OffsetDateTime};
 use url::Url;
 
@@ -10,11 +10,9 @@ use super::{
 };
 use crate::{
     observation::{Observation, PaymentName, PaymentReport, Question, Report, ReturnReport, UnpaidStatus},
-    settlement::{BatchReport, LineReport, Stated},
+    statement::{BatchReport, LineReport, Stated},
 };
 
-/// The length of the references that we send with refunds.
-const OUR_REFERENCE_LENGTH: usize = 39;
 /// Allows for a provider whose clock, or whose idea of its time zone, is off.
 const PERIOD_SLACK: Duration = Duration::HOUR;
 
@@ -50,8 +48,7 @@ pub fn optional_id(field: Field) -> Read<Option<String>> {
 
 /// Our reference travels in a note that people also write in, so only text of its shape is taken.
 pub fn our_reference(note: Field) -> Option<String> {
-    let in_alphabet = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    note.text().filter(|note| note.len() == OUR_REFERENCE_LENGTH && note.bytes().all(in_alphabet)).map(Into::into)
+    note.text().filter(|note| is_derived_key("refund", note)).map(Into::into)
 }
 
 pub fn ask_payment(payment: PaymentName) -> Option<Observation> {
@@ -97,9 +94,15 @@ pub fn page_rows(
     rows.into_iter().map(one).collect()
 }
 
-/// The batches among a page's rows. `read` gives `None` for one that has not been paid.
-pub fn paid_batches(page: &Object, read: fn(&Object) -> Read<Option<BatchReport>>) -> Read<Vec<BatchReport>> {
-    page.field("data").rows()?.into_iter().filter_map(|row| row.and_then(|row| read(&row)).transpose()).collect()
+/// The batches in one page of a list, and the next page's cursor. `read` gives `None` for one that has not been paid.
+pub fn paid_batches(
+    answer: &[u8],
+    read: fn(&Object) -> Read<Option<BatchReport>>,
+    next: fn(&Object) -> Read<Option<String>>,
+) -> Read<(Vec<BatchReport>, Option<String>)> {
+    let page = Object::parse(answer)?;
+    let batches = page.field("data").rows()?.into_iter().filter_map(|row| row.and_then(|row| read(&row)).transpose());
+    Ok((batches.collect::<Read<_>>()?, next(&page)?))
 }
 
 pub fn stated_batch(name: String, currency: Currency, at: OffsetDateTime, net: i64, deductions: i64) -> BatchReport {

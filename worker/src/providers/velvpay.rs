@@ -16,7 +16,10 @@ use super::{
     json::{Object, Read},
     reading::{ask_payment, data, keep_within, optional_id, page_rows, paid, report, unpaid, waiting_by_words},
 };
-use crate::observation::{Observation, PaymentName, PaymentReport, Report, UnpaidStatus};
+use crate::{
+    observation::{Observation, PaymentName, PaymentReport, Report, UnpaidStatus},
+    resend::Resend,
+};
 
 const KOBO: Unit = Unit::Minor { exponent: 2 };
 /// Velvpay's smallest collection.

@@ -66,9 +66,8 @@ impl Attempts {
 
     /// The attempt with this reference, if it was saved for this account.
     pub fn at(&self, config: &Config, account: &Account, reference: &str) -> Option<&Attempt> {
-        self.get(&account.merchant, reference).filter(|attempt| {
-            config.current_account(&attempt.merchant, &attempt.account, &attempt.provider) == Some(&account.name)
-        })
+        self.get(&account.merchant, reference)
+            .filter(|attempt| config.is_stored_as(account, &attempt.account, &attempt.provider))
     }
 }
 
@@ -97,7 +96,7 @@ impl<'a> Desk<'a> {
         self.unused_ids.next().expect("the books hold an id for each record that the facts can create")
     }
 
-    /// Finds a payment and marks it to be settled. A name that two payments share finds neither.
+    /// Finds a payment and marks it to be concluded. A name that two payments share finds neither.
     pub fn open_file(&mut self, input: &Input, name: &PaymentName) -> Option<usize> {
         let account = &input.account;
         let position = match name {

@@ -12,7 +12,7 @@ use time::OffsetDateTime;
 use super::{Decision, LineDecision, Outgoing, Step};
 use crate::{
     observation::{Observation, PaymentName, Question, Report},
-    settlement::Statement,
+    statement::Statement,
 };
 
 #[derive(Clone, Debug)]
@@ -86,10 +86,7 @@ impl Input {
             Source::Sweep { .. } => line("sweep"),
             Source::Worker => line("worker"),
             Source::Caller { name, reason: None } => line("request").by(name),
-            Source::Caller { name, reason: Some(reason) } => {
-                let line = line("decision").by(name);
-                Line { detail: format!("{} Reason: {reason}", line.detail), ..line }
-            }
+            Source::Caller { name, reason: Some(reason) } => line("decision").by(name).because(reason),
         }
     }
 }

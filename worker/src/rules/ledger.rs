@@ -28,10 +28,19 @@ pub enum Book<'a> {
     Bank,
 }
 
+impl Book<'_> {
+    pub const PROVIDER_PREFIX: &'static str = "provider:";
+
+    /// Whether it is the account that the ledger stores under this name.
+    pub fn is(self, name: &str) -> bool {
+        self.to_string() == name
+    }
+}
+
 impl fmt::Display for Book<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Provider(account) => return write!(f, "provider:{account}"),
+            Self::Provider(account) => return write!(f, "{}{account}", Self::PROVIDER_PREFIX),
             Self::Sales => "sales",
             Self::Suspense => "suspense",
             Self::Fees => "fees",
@@ -57,7 +66,7 @@ pub struct Entry {
 
 impl Entry {
     pub fn is_sale(&self) -> bool {
-        self.credit == Book::Sales.to_string()
+        Book::Sales.is(&self.credit)
     }
 }
 
@@ -93,11 +102,10 @@ fn payment_position(payment: &Payment, settled_fee: Option<i64>) -> Vec<Leg<'_>>
         }
     };
     legs.push((Purpose::Fee, Book::Fees, provider, settled_fee.or(payment.fee).or(payment.payer_fee).unwrap_or(0)));
-    let (refunded, charged_back) = (payment.returned_by(ReturnKind::Refund), payment.returned_by(ReturnKind::Dispute));
     for (purpose, book, amount) in [
-        (Purpose::Refund, Book::Refunds, refunded),
-        (Purpose::Chargeback, Book::Chargebacks, charged_back),
-        (Purpose::Reversal, Book::Refunds, payment.returned() - refunded - charged_back),
+        (Purpose::Refund, Book::Refunds, payment.returned_by(ReturnKind::Refund)),
+        (Purpose::Chargeback, Book::Chargebacks, payment.returned_by(ReturnKind::Dispute)),
+        (Purpose::Reversal, Book::Refunds, payment.reversed_amount()),
     ] {
         // A payer can get back more than they paid, by a refund and then a chargeback. The excess is a loss.
         let from_suspense = amount.min(in_suspense);

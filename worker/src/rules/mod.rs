@@ -1,9 +1,10 @@
 //! The rules: one pure function from the books and some facts to effects.
 //!
 //! Callbacks, lookups, sweeps, replays and people's decisions all come through [`decide`]. It first merges
-//! the facts into the records, in ways that do not depend on their order, and then settles each record:
+//! the facts into the records, in ways that do not depend on their order, and then concludes each record:
 //! the ledger gets the difference between where the record stood and where it stands now.
 
+mod conclude;
 mod decision;
 mod desk;
 mod effects;
@@ -15,7 +16,6 @@ mod payment;
 mod payout;
 mod records;
 mod returns;
-mod settle;
 mod settlement;
 #[cfg(test)]
 mod tests;
@@ -60,10 +60,10 @@ pub fn decide(config: &Config, now: OffsetDateTime, books: Books, inputs: &[Inpu
             Fact::Stepped(Outgoing::Refund { payment, id }, step) => desk.refund_stepped(input, payment, *id, step)?,
             Fact::Stepped(Outgoing::Payout { reference }, step) => desk.payout_stepped(input, reference, step)?,
             Fact::Settled(statement) => desk.settled(input, statement),
-            // Every line in the books is matched again as they are settled.
+            // Every line in the books is matched again as the desk concludes.
             Fact::RematchLines(_) => {}
             Fact::LineDecided { line, decision } => desk.line_decided(input, *line, *decision)?,
         }
     }
-    Ok(desk.settle())
+    Ok(desk.conclude())
 }

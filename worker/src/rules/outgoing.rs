@@ -5,7 +5,7 @@ use serde::Serialize;
 use time::OffsetDateTime;
 
 use super::Refusal;
-use crate::providers::Resend;
+use crate::resend::Resend;
 
 words! {
     /// In rising order of authority: what the provider says of the transfer outranks what we inferred.
@@ -74,11 +74,10 @@ impl Sending {
 
     /// Whether a request may leave, given that the provider has just shown no trace of an earlier one.
     pub fn may_send(&self, resend: Resend, now: OffsetDateTime) -> bool {
-        match (self.state, resend) {
-            (Stage::Pending, _) => true,
-            (Stage::Unknown, Resend::Within(window)) => self.first_sent_at.is_some_and(|first| now < first + window),
-            (Stage::Unknown, Resend::Never) => false,
-            (Stage::Refused | Stage::Accepted | Stage::Failed | Stage::Succeeded | Stage::Reversed, _) => false,
+        match self.state {
+            Stage::Pending => true,
+            Stage::Unknown => self.first_sent_at.is_some_and(|first| resend.allows(first, now)),
+            Stage::Refused | Stage::Accepted | Stage::Failed | Stage::Succeeded | Stage::Reversed => false,
         }
     }
 

@@ -91,9 +91,7 @@ impl Desk<'_> {
             let was_good = payment.account == account.name && payment.reference.as_deref().is_some_and(leads_somewhere);
             if payment.reference.is_none() || (is_better && !was_good) {
                 payment.reference = Some(reference.clone());
-                if self.config.current_account(&payment.merchant, &payment.account, &payment.provider)
-                    != Some(&account.name)
-                {
+                if !self.config.is_stored_as(account, &payment.account, &payment.provider) {
                     payment.account.clone_from(&account.name);
                 }
             }

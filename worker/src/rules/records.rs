@@ -98,6 +98,11 @@ impl Payment {
         self.sum(|back| back.sending.state == Stage::Succeeded).max(if self.reversed { self.amount } else { 0 })
     }
 
+    /// What the provider took back with no refund or dispute to account for it.
+    pub fn reversed_amount(&self) -> i64 {
+        self.returned() - self.returned_by(ReturnKind::Refund) - self.returned_by(ReturnKind::Dispute)
+    }
+
     /// What the payer has got back, or may be about to.
     pub fn returning(&self) -> i64 {
         self.sum(Return::is_live).max(self.returned())

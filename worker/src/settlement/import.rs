@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use paidonce_shared::{config::Account, db::transact};
 
-use super::{Statement, Summary, file::Report};
+use super::{Summary, file::Report};
 use crate::{
     books::Bookkeeper,
     rules::{Effects, Fact, Input, Source},
+    statement::Statement,
 };
 
 impl Bookkeeper {

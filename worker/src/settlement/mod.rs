@@ -1,16 +1,7 @@
-//! Brings providers' settlements to the rules, from files and from their APIs, and notices what never settles.
+//! Brings the settlement reports that people import to the rules.
 
-mod fetch;
 pub mod file;
 mod import;
-mod statement;
 mod summary;
-mod watch;
 
-pub use self::{
-    statement::{BatchReport, LineKind, LineReport, Stated, Statement},
-    summary::{Finding, Moved, Summary},
-};
-
-/// One transaction's worth: a live report of one of these payments waits a tenth of a second at most.
-const LINES_AT_ONCE: usize = 2000;
+pub use self::summary::{Finding, Moved, Summary};

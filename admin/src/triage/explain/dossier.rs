@@ -15,7 +15,8 @@ use sqlx::{FromRow, PgConnection};
 use time::{Date, OffsetDateTime};
 
 use crate::{
-    api::{App, Caller},
+    app::App,
+    auth::Caller,
     triage::{dead_letters::Letter, exceptions::Exception},
 };
 

@@ -15,7 +15,7 @@ pub use self::{
     verdict::{Finding, Standing},
 };
 use super::{READ_DEADLINE, clock::Clock};
-use crate::api::{App, Caller, problem::Problem};
+use crate::{app::App, auth::Caller, problem::Problem};
 
 /// Above the longest email address.
 const LONGEST_QUERY: usize = 320;

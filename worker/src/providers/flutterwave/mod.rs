@@ -26,7 +26,8 @@ use super::{
 };
 use crate::{
     observation::{Observation, Report, ReturnReport, TransferReport, TransferStatus},
-    settlement::BatchReport,
+    resend::Resend,
+    statement::BatchReport,
 };
 
 /// A repeated payout reference is refused, for a time that Flutterwave does not state.
@@ -171,11 +172,10 @@ impl Adapter for Flutterwave {
         deadline: Instant,
     ) -> Result<(Vec<BatchReport>, Option<String>), CallError> {
         let answer = self.client.send(dated("/v3/settlements", period).page(PAGES.parameter, cursor), deadline).await?;
-        let page = Object::parse(&answer)?;
-        let mut batches = paid_batches(&page, settlement::batch)?;
+        let (mut batches, next) = paid_batches(&answer, settlement::batch, next_page)?;
         // Nothing says that this list heeds its dates.
         batches.retain(|batch| batch.settled_on >= period.from.to_utc().date());
-        Ok((batches, next_page(&page)?))
+        Ok((batches, next))
     }
 
     async fn settlement_lines(
@@ -217,8 +217,7 @@ impl Adapter for Flutterwave {
             .json_amount("amount", refund.money, Major)?
             .json("comments", &*refund.reference)
             .moves_money();
-        let made = read::refund(&refund.payment, &data(&self.client.send(call, deadline).await?)?)?;
-        Ok(ReturnReport { our_reference: Some(refund.reference.clone()), ..made })
+        Ok(read::refund(&refund.payment, &data(&self.client.send(call, deadline).await?)?)?)
     }
 
     async fn send_payout(&self, payout: &PayoutRequest, deadline: Instant) -> Result<TransferReport, CallError> {

@@ -30,7 +30,7 @@ pub fn callback(body: &[u8]) -> Read<Report> {
         None if event.has("transfer") => which_transfer(&event.field("transfer").object()?)?,
         None => return Err(event.field("event").fault("is missing: this is not a callback of Flutterwave's v3 API")),
     };
-    Ok(Report { event_type: event_type.map(Into::into), ..report(question) })
+    Ok(report(question))
 }
 
 fn which_payment(charge: &Object, reference: &str) -> Read<Option<Observation>> {

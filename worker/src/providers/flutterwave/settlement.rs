@@ -7,7 +7,7 @@ use crate::{
         json::{Object, Read},
         reading::{in_currency_of, optional_id, stated_batch},
     },
-    settlement::{BatchReport, LineKind, LineReport},
+    statement::{BatchReport, LineKind, LineReport},
 };
 
 pub fn batch(row: &Object) -> Read<Option<BatchReport>> {

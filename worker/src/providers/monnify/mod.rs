@@ -25,7 +25,8 @@ use super::{
 };
 use crate::{
     observation::{Report, ReturnReport, ReturnStatus, TransferReport},
-    settlement::BatchReport,
+    resend::Resend,
+    statement::BatchReport,
 };
 
 /// Payment, refund and payout references are each refused when repeated, for a time that is not stated.

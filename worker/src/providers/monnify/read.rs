@@ -43,7 +43,7 @@ pub fn callback(body: &[u8]) -> Read<Report> {
         "SUCCESSFUL_REFUND" | "FAILED_REFUND" => returned(refund(&data()?, Currency::NGN)?),
         _ => None,
     };
-    Ok(Report { event_type: Some(event_type.into()), ..report(observation) })
+    Ok(report(observation))
 }
 
 /// For callbacks and list rows, which come without the transaction's refunds.

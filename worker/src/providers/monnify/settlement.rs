@@ -8,7 +8,7 @@ use crate::{
         json::{Field, Object, Read},
         reading::{in_currency_of, optional_id, stated_batch},
     },
-    settlement::{BatchReport, LineReport},
+    statement::{BatchReport, LineReport},
 };
 
 pub fn batch(detail: &Object) -> Read<BatchReport> {

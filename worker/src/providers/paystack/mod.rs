@@ -23,7 +23,8 @@ use super::{
 };
 use crate::{
     observation::{PaymentName, Report, ReturnReport, ReturnStatus, TransferReport},
-    settlement::BatchReport,
+    resend::Resend,
+    statement::BatchReport,
 };
 
 /// Paystack says to repeat an unclear transfer under its reference, but not for how long that holds.
@@ -169,9 +170,7 @@ impl Adapter for Paystack {
             .query("to", timestamp(period.to))
             .query("perPage", PAGE_SIZE)
             .page(NUMBERED_PAGES.parameter, cursor);
-        let answer = self.client.send(call, deadline).await?;
-        let page = Object::parse(&answer)?;
-        Ok((paid_batches(&page, settlement::batch)?, next_page(&page)?))
+        Ok(paid_batches(&self.client.send(call, deadline).await?, settlement::batch, next_page)?)
     }
 
     async fn settlement_lines(
@@ -200,8 +199,7 @@ impl Adapter for Paystack {
             .json("merchant_note", &*refund.reference)
             .moves_money();
         let answer = self.client.send(call, deadline).await?;
-        let made = read::refund(&data(&answer)?, PaymentName::Id(transaction_id.clone()))?;
-        Ok(ReturnReport { our_reference: Some(refund.reference.clone()), ..made })
+        Ok(read::refund(&data(&answer)?, PaymentName::Id(transaction_id.clone()))?)
     }
 
     async fn send_payout(&self, payout: &PayoutRequest, deadline: Instant) -> Result<TransferReport, CallError> {

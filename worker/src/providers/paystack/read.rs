@@ -29,10 +29,10 @@ pub fn callback(body: &[u8]) -> Read<Report> {
         }
         other if other.starts_with("charge.dispute.") => |data| Ok(returned(dispute(data)?)),
         other if other.starts_with("refund.") => refund_event,
-        _ => return Ok(Report { event_type: Some(event_type.into()), ..Report::default() }),
+        _ => return Ok(Report::default()),
     };
     let data = event.field("data").object()?;
-    Ok(Report { event_type: Some(event_type.into()), mode: mode(&data)?, observations: Vec::from_iter(read(&data)?) })
+    Ok(Report { mode: mode(&data)?, observations: Vec::from_iter(read(&data)?) })
 }
 
 pub fn mode(object: &Object) -> Read<Option<Mode>> {

@@ -6,7 +6,7 @@ use crate::{
         json::{Object, Read},
         reading::{in_currency_of, optional_id, stated_batch},
     },
-    settlement::{BatchReport, LineReport},
+    statement::{BatchReport, LineReport},
 };
 
 pub fn batch(row: &Object) -> Read<Option<BatchReport>> {

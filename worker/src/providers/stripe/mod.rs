@@ -21,7 +21,8 @@ use super::{
 };
 use crate::{
     observation::{Observation, PaymentName, Report, ReturnReport, UnpaidStatus},
-    settlement::BatchReport,
+    resend::Resend,
+    statement::BatchReport,
 };
 
 /// Pinned, so that an upgrade in the dashboard cannot change the shape of an answer.
@@ -210,9 +211,7 @@ impl Adapter for Stripe {
             .query("created[lte]", period.to.unix_timestamp())
             .query("limit", PAGE_SIZE)
             .page(AFTER_THE_LAST_ID.parameter, cursor);
-        let answer = self.client.send(call, deadline).await?;
-        let page = Object::parse(&answer)?;
-        Ok((paid_batches(&page, settlement::batch)?, last_id(&page)?))
+        Ok(paid_batches(&self.client.send(call, deadline).await?, settlement::batch, last_id)?)
     }
 
     async fn settlement_lines(
@@ -242,8 +241,7 @@ impl Adapter for Stripe {
             .form_amount("amount", refund.money, read::unit(refund.money.currency))?
             .form("metadata[reference]", &refund.reference)
             .moves_money();
-        let made = read::refund(&Object::parse(&self.client.send(call, deadline).await?)?)?;
-        Ok(ReturnReport { our_reference: Some(refund.reference.clone()), ..made })
+        Ok(read::refund(&Object::parse(&self.client.send(call, deadline).await?)?)?)
     }
 }
 

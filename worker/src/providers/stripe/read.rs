@@ -58,7 +58,7 @@ pub fn callback(body: &[u8]) -> Read<Report> {
         other if other.starts_with("charge.dispute.") => returned(dispute(&object()?)?),
         _ => None,
     };
-    Ok(Report { event_type: Some(event_type.into()), mode: mode(&event), observations: Vec::from_iter(observation) })
+    Ok(Report { mode: mode(&event), observations: Vec::from_iter(observation) })
 }
 
 pub fn mode(object: &Object) -> Option<Mode> {

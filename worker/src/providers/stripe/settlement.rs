@@ -6,7 +6,7 @@ use crate::{
         json::{Field, Object, Read},
         reading::{in_currency_of, stated_batch},
     },
-    settlement::{BatchReport, LineKind, LineReport},
+    statement::{BatchReport, LineKind, LineReport},
 };
 
 /// Stripe can say what is in a payout only if it was automatic, and only once it has worked that out.

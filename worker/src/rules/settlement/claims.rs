@@ -13,7 +13,7 @@ use crate::{
         Input,
         desk::{Desk, Draft},
     },
-    settlement::{BatchReport, LineKind, LineReport, Statement},
+    statement::{BatchReport, LineKind, LineReport, Statement},
 };
 
 impl Desk<'_> {

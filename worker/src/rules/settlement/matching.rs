@@ -8,9 +8,8 @@ use paidonce_shared::records::exceptions::ExceptionKind::{
 
 use super::{LineState, SettlementLine, records::Slot};
 use crate::{
-    observation::ReturnKind,
     rules::{Disposition, Payment, Return, Stage, desk::Draft},
-    settlement::LineKind,
+    statement::LineKind,
 };
 
 /// The payments on the desk, by every name that a line could use for one.
@@ -126,8 +125,7 @@ fn fits(line: &SettlementLine, payment: &Payment, taken: &HashSet<Slot>) -> Vec<
         return vec![fit(back.amount, Some(back.id))];
     }
     let sent = payment.returns.iter().filter(|back| !matches!(back.sending.state, Stage::Pending | Stage::Refused));
-    let reversed =
-        payment.returned() - payment.returned_by(ReturnKind::Refund) - payment.returned_by(ReturnKind::Dispute);
+    let reversed = payment.reversed_amount();
     let reversal = (reversed > 0).then(|| fit(reversed, None));
     // A return of another amount, which has a line of its own, says nothing about this one.
     let fits = sent.map(|back| fit(back.amount, Some(back.id))).chain(reversal);

@@ -10,7 +10,7 @@ use crate::{
         desk::Draft,
         ledger::{Leg, difference, entries},
     },
-    settlement::LineKind,
+    statement::LineKind,
 };
 
 pub(super) fn for_line(Draft { stored, now }: &Draft<SettlementLine>, payment: Option<&Payment>) -> Vec<Entry> {

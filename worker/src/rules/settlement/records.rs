@@ -9,7 +9,7 @@ use sqlx::FromRow;
 
 use crate::{
     rules::{Payment, desk::About},
-    settlement::LineKind,
+    statement::LineKind,
 };
 
 /// One payment into the bank.

@@ -4,7 +4,7 @@ use ReturnKind::{Dispute, Refund};
 use ReturnStatus::{Kept, Pending, Returned};
 
 use super::*;
-use crate::providers::Resend;
+use crate::resend::Resend;
 
 fn refund(key: &str, amount: i64) -> Fact {
     Fact::RefundRequested { payment: "1".into(), key: key.into(), amount: Some(amount) }

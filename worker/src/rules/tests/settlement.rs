@@ -4,7 +4,7 @@ use ExceptionKind::*;
 use time::macros::date;
 
 use super::*;
-use crate::settlement::{BatchReport, LineKind, LineReport, Stated, Statement};
+use crate::statement::{BatchReport, LineKind, LineReport, Stated, Statement};
 
 const FEE: i64 = 47_500;
 const NET: i64 = PRICE - FEE;

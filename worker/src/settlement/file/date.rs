@@ -63,13 +63,11 @@ fn serial(text: &str) -> Option<Date> {
 fn written(text: &str, order: Option<DateOrder>, evidence: &mut Evidence<DateOrder>) -> Result<Option<Date>, Fault> {
     // The time of day begins at the number before the first colon.
     let text = text.split_once(':').map_or(text, |(date, _)| date.trim_end_matches(|c: char| c.is_ascii_digit()));
-    let words = text.split(|character: char| !character.is_ascii_alphabetic()).filter(|word| word.len() >= 3);
-    let mut named =
-        words.filter_map(|word| MONTHS.iter().position(|name| name.starts_with(&word.to_ascii_lowercase())));
+    let named = text.split(|character: char| !character.is_ascii_alphabetic()).find_map(month_named);
     let numbers = text.split(|character: char| !character.is_ascii_digit()).filter(|digits| !digits.is_empty());
     let numbers: Vec<(usize, i32)> = numbers.map(|digits| (digits.len(), digits.parse().unwrap_or(0))).collect();
     let in_full = |(length, year): (usize, i32)| if length == 2 { 2000 + year } else { year };
-    Ok(match (named.next().map(|index| index as i32 + 1), &numbers[..]) {
+    Ok(match (named, &numbers[..]) {
         (Some(month), &[(4, year), (_, day)]) => calendar(year, month, day),
         (Some(month), &[(_, day), year]) => calendar(in_full(year), month, day),
         (None, &[(8, all)]) => calendar(all / 10_000, all / 100 % 100, all % 100),
@@ -95,6 +93,13 @@ fn written(text: &str, order: Option<DateOrder>, evidence: &mut Evidence<DateOrd
         }
         _ => None,
     })
+}
+
+/// From 1 to 12, for a month's English name or at least its first three letters.
+pub fn month_named(word: &str) -> Option<i32> {
+    let is_it =
+        |name: &str| word.len() >= 3 && name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+    (1..).zip(MONTHS).find_map(|(number, name)| is_it(name).then_some(number))
 }
 
 fn calendar(year: i32, month: i32, day: i32) -> Option<Date> {

@@ -13,7 +13,7 @@ use super::{
     layout::{Format, Layout, key, quote},
     sheets::Cell,
 };
-use crate::settlement::{LineKind, LineReport};
+use crate::statement::{LineKind, LineReport};
 
 /// A spreadsheet keeps this many digits of a number, and turns the rest into zeros.
 const SPREADSHEET_DIGITS: usize = 15;

@@ -23,7 +23,10 @@ use paidonce_shared::{
 use serde::{Deserialize, Serialize};
 
 use self::reader::Reader;
-pub use self::report::{Report, Skipped, SkippedRow};
+pub use self::{
+    date::month_named,
+    report::{Report, Skipped, SkippedRow},
+};
 
 /// Twice the size of a million lines with long references and a few columns that we ignore.
 pub const MAX_FILE_BYTES: u64 = 256 << 20;

@@ -8,7 +8,7 @@ use time::Date;
 use utoipa::ToSchema;
 
 use super::{BadFile, layout::quote};
-use crate::settlement::{BatchReport, LINES_AT_ONCE, LineKind, LineReport, Statement};
+use crate::statement::{BatchReport, LINES_AT_ONCE, LineKind, LineReport, Statement};
 
 /// Twice what a spreadsheet can hold. It bounds the memory of one import.
 const MAX_LINES: usize = 2_000_000;

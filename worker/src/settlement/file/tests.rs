@@ -7,7 +7,7 @@ use time::macros::date;
 use zip::{ZipWriter, write::SimpleFileOptions};
 
 use super::*;
-use crate::settlement::{LINES_AT_ONCE, LineKind};
+use crate::statement::{LINES_AT_ONCE, LineKind};
 
 const HEADER: &str = "settlement_id,settled_at,reference,amount,fee,net,currency\n";
 const CLEAN: &str = "s1,2027-01-25,a,25000.00,475.00,24525.00,NGN\ns1,2027-01-25,b,-1200.50,0.00,-1200.50,NGN\n";
@@ -182,7 +182,7 @@ fn stripes_report_is_known_by_its_headers() {
 fn lines_of_one_name_are_decided_together_wherever_they_stand() {
     let others: String = (0..LINES_AT_ONCE + 10).map(|number| format!("s1,2027-01-25,r{number},1,0,1,NGN\n")).collect();
     let report = with_header(&format!("s1,2027-01-25,a,1,0,1,NGN\n{others}s2,2027-01-26,a,1,0,1,NGN\n")).unwrap();
-    let count = |statement: crate::settlement::Statement| {
+    let count = |statement: crate::statement::Statement| {
         assert!(statement.lines.iter().all(|(_, line)| line.kind == LineKind::Payment));
         (statement.lines.len(), statement.lines.iter().filter(|(_, line)| line.name == "a").count())
     };

@@ -16,10 +16,10 @@ use super::{
 };
 
 impl Desk<'_> {
-    pub(super) fn settle(mut self) -> Effects {
-        let mut settled = HashSet::new();
+    pub(super) fn conclude(mut self) -> Effects {
+        let mut concluded = HashSet::new();
         for (position, account) in std::mem::take(&mut self.opened) {
-            if settled.insert(position) {
+            if concluded.insert(position) {
                 self.adopt_orphans(position);
                 if may_be_judged(&self.payments[position]) {
                     self.judge(position, &account);
@@ -52,8 +52,7 @@ impl Desk<'_> {
 
     fn judge(&mut self, position: usize, account: &Account) {
         let payment = &mut self.payments[position].now;
-        let is_its_account =
-            self.config.current_account(&payment.merchant, &payment.account, &payment.provider) == Some(&account.name);
+        let is_its_account = self.config.is_stored_as(account, &payment.account, &payment.provider);
         if !is_its_account && payment.disposition == Disposition::Held {
             return;
         }

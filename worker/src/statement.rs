@@ -4,6 +4,9 @@ use paidonce_shared::{money::Currency, words};
 use serde::{Deserialize, Serialize};
 use time::Date;
 
+/// One transaction's worth: a live report of one of these payments waits a tenth of a second at most.
+pub(crate) const LINES_AT_ONCE: usize = 2000;
+
 /// Some lines, each with the position of its batch. Lines of one batch that look alike must come together.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Statement {

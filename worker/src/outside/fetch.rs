@@ -13,13 +13,13 @@ use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 use tokio::time::Instant;
 
-use super::{BatchReport, LINES_AT_ONCE, LineReport, Statement};
+use super::follow_up::{Case, Finding};
 use crate::{
     accounts::Connected,
     books::Bookkeeper,
-    outside::follow_up::{Case, Finding},
     providers::{Period, Settlements},
     rules::{Fact, Input, Source},
+    statement::{BatchReport, LINES_AT_ONCE, LineReport, Statement},
 };
 
 /// A batch is listed by when it was made, and may stay pending over holidays before it is paid.
@@ -62,7 +62,7 @@ impl Bookkeeper {
         self.schedule_standing(&fetches.collect::<Vec<_>>()).await
     }
 
-    pub(crate) async fn fetch_settlements(
+    pub(super) async fn fetch_settlements(
         &self,
         call: &mut Call,
         case: &mut Case,

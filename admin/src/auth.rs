@@ -3,15 +3,14 @@
 use std::{collections::HashMap, ops::Deref, sync::Arc};
 
 use anyhow::{Context, bail, ensure};
-use axum::extract::FromRequestParts;
-use http::{StatusCode, header::AUTHORIZATION, request::Parts};
+use http::StatusCode;
 use paidonce_shared::{
     config::{Config, Scope},
     names::fingerprint,
 };
 use secrecy::ExposeSecret;
 
-use super::{App, Problem};
+use crate::problem::Problem;
 
 const SHORTEST_KEY: usize = 24;
 
@@ -93,18 +92,5 @@ impl Caller {
             let wanted: Vec<&str> = scopes.iter().map(|scope| scope.as_str()).collect();
             Problem::new(StatusCode::FORBIDDEN, format_args!("this needs a key with the scope {}", wanted.join(" or ")))
         })
-    }
-}
-
-impl FromRequestParts<Arc<App>> for Caller {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
-        let header =
-            parts.headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()));
-        let secret = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "));
-        let caller = secret.and_then(|(_, secret)| app.keys.find(secret));
-        caller
-            .ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "send a configured key as Authorization: Bearer KEY"))
     }
 }

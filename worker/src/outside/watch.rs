@@ -16,11 +16,11 @@ use paidonce_shared::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::LINES_AT_ONCE;
+use super::follow_up::{Case, Finding};
 use crate::{
     books::Bookkeeper,
-    outside::follow_up::{Case, Finding},
     rules::{Fact, Input, Source},
+    statement::LINES_AT_ONCE,
 };
 
 /// A transaction that could not see a line is almost always over after the first wait, and surely after the second.
@@ -48,10 +48,11 @@ struct Overdue {
 }
 
 impl Bookkeeper {
-    pub(crate) async fn recheck_lines(&self, call: &mut Call, case: &mut Case) -> anyhow::Result<Finding> {
+    pub(super) async fn recheck_lines(&self, call: &mut Call, case: &mut Case) -> anyhow::Result<Finding> {
         case.what = "The matching of a settlement";
         let id = call.subject.id()?;
-        let batch: Option<(String, String, String, i64)> = self.read_row(sql!("settlement/count_lines"), id).await?;
+        let batch: Option<(String, String, String, i64)> =
+            self.read_row(sql!("settlement/read_settlement"), id).await?;
         let Some((account, provider, name, lines)) = batch else { return Ok(Finding::DONE) };
         case.reference = Some(name);
         let mut recheck: Recheck = call.progress.as_deref().map(serde_json::from_str).transpose()?.unwrap_or_default();
@@ -79,7 +80,7 @@ impl Bookkeeper {
     }
 
     /// Looks for overdue payments now, and from then on at every `settle_every`.
-    pub(super) async fn watch_from_now(&self, account: &Account) -> anyhow::Result<()> {
+    pub(crate) async fn watch_from_now(&self, account: &Account) -> anyhow::Result<()> {
         let lane = Lane::new(CallKind::Unsettled, &account.merchant, &account.name);
         let watch =
             [NewCall::now(lane, Subject::new(SubjectKind::Account, format_args!("{}/unsettled", account.name)))];
@@ -92,7 +93,7 @@ impl Bookkeeper {
     }
 
     /// One exception for each day and currency, so that a late batch raises one and not thousands.
-    pub(crate) async fn watch_unsettled(&self, call: &Call, case: &mut Case) -> anyhow::Result<Finding> {
+    pub(super) async fn watch_unsettled(&self, call: &Call, case: &mut Case) -> anyhow::Result<Finding> {
         case.what = "The search for unsettled payments";
         let config = &self.context.config;
         let again = Finding::Clear(Next::After(config.timing.settle_every));
