@@ -6,6 +6,7 @@ use jiff::{
     fmt::strtime,
     tz::TimeZone,
 };
+use paidonce_shared::config::zone_name;
 use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 
@@ -90,7 +91,7 @@ impl Period {
         Covered {
             from: (self.from != Timestamp::UNIX_EPOCH).then(|| self.local(self.from)),
             until: (self.until != END_OF_TIME).then(|| self.local(self.until)),
-            time_zone: self.zone.iana_name().unwrap_or("a fixed offset").into(),
+            time_zone: zone_name(&self.zone).into(),
             closed: self.until + CLOSES_AFTER < Timestamp::now(),
         }
     }

@@ -1,6 +1,7 @@
 //! Times as the merchant's people read them.
 
 use jiff::{Timestamp, tz::TimeZone};
+use paidonce_shared::config::zone_name;
 use time::{Duration, OffsetDateTime, UtcOffset, macros::format_description};
 
 use super::counted;
@@ -18,7 +19,7 @@ impl Clock {
     }
 
     pub fn zone_name(&self) -> &str {
-        self.zone.iana_name().unwrap_or("UTC")
+        zone_name(&self.zone)
     }
 
     /// The same instant, with the offset that the merchant's clocks had then.

@@ -43,6 +43,11 @@ pub struct Destination {
     pub ca_file: Option<std::path::PathBuf>,
 }
 
+/// The IANA name of a merchant's zone, for people and for the database.
+pub fn zone_name(zone: &TimeZone) -> &str {
+    zone.iana_name().expect("the configuration takes only zones that have names")
+}
+
 fn lagos() -> TimeZone {
     TimeZone::get("Africa/Lagos").expect("the time zone database is built in")
 }
@@ -81,6 +86,10 @@ words! {
 
 impl Merchant {
     pub(super) fn validate(&self) -> anyhow::Result<()> {
+        ensure!(
+            self.time_zone.iana_name().is_some(),
+            "time_zone must be the name of a zone, such as Africa/Lagos or UTC, and not an offset or a rule"
+        );
         for name in self.accounts.keys().chain(self.destinations.keys()).chain(self.keys.keys()) {
             check_label(name)?;
         }

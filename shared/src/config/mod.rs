@@ -19,7 +19,7 @@ use url::{Host, Url};
 pub use self::{
     account::{Account, AccountSettings, PayoutLimits, Velvpay},
     generic::{Generic, GenericCurrency, GenericSignature, GenericUnit, HmacAlgorithm, SignatureEncoding},
-    merchant::{ApiKey, Destination, Merchant, Scope, Topic},
+    merchant::{ApiKey, Destination, Merchant, Scope, Topic, zone_name},
     secret::{SecretSource, Setting},
     settlement::{Column, DateOrder, DecimalMark, SettlementSettings},
     timing::{Ladder, Timing},
@@ -151,6 +151,18 @@ mod tests {
             ),
         ] {
             assert!(refusal(&rest).contains(cause), "{}", refusal(&rest));
+        }
+    }
+
+    #[test]
+    fn a_time_zone_must_have_a_name() {
+        let read = |zone| Config::parse(&format!("[merchants.acme]\nmode = 'live'\ntime_zone = '{zone}'"));
+        for zone in ["UTC", "Asia/Kolkata", "Etc/GMT-1"] {
+            assert_eq!(zone_name(&read(zone).unwrap().merchants["acme"].time_zone), zone);
+        }
+        for zone in ["+01:00", "EST5EDT,M3.2.0,M11.1.0"] {
+            let refusal = format!("{:#}", read(zone).unwrap_err());
+            assert!(refusal.contains("merchants.acme: time_zone must be the name of a zone"), "{refusal}");
         }
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use paidonce_shared::{
     calls::{self, Call, CallKind, Lane, NewCall, Next},
-    config::Account,
+    config::{Account, zone_name},
     db::transact,
     money::{Currency, Money},
     records::{
@@ -104,7 +104,7 @@ impl Bookkeeper {
             .bind(account.provider_name())
             .bind(self.other_accounts(account))
             .bind(format!("{}/", call.subject))
-            .bind(config.merchants[merchant].time_zone.iana_name().unwrap_or("UTC"))
+            .bind(zone_name(&config.merchants[merchant].time_zone))
             .bind(call.leased_at - account.settings.settlement.unsettled_after)
             .bind(DAYS_WATCHED)
             .fetch_all(&mut *self.context.db.begin_reading().await?)
