@@ -8,7 +8,11 @@ use paidonce_shared::{
     batcher::NotConfirmed,
     db::{Trouble, describe},
 };
-use paidonce_worker::{outside::CheckoutError, providers::CallError, rules::Refusal};
+use paidonce_worker::{
+    outside::CheckoutError,
+    providers::CallError,
+    rules::{OverLimit, Refusal},
+};
 use serde::Serialize;
 
 #[derive(Clone, Debug, Serialize, utoipa::ToSchema, thiserror::Error)]
@@ -75,6 +79,15 @@ impl From<&Refusal> for Problem {
             | Refusal::KeyTaken
             | Refusal::NothingToSettle
             | Refusal::AlreadyAnswered => Self::conflict(refusal),
+        }
+    }
+}
+
+impl From<OverLimit> for Problem {
+    fn from(over: OverLimit) -> Self {
+        match over {
+            OverLimit::Currency => Self::invalid("currency", over),
+            OverLimit::Each(_) | OverLimit::Daily { .. } => Self::invalid("amount", over),
         }
     }
 }

@@ -4,14 +4,18 @@ use axum::Json;
 use http::StatusCode;
 use paidonce_shared::{
     calls,
-    config::{Account, PayoutLimits, Scope},
+    config::{Account, Scope},
     db::transact,
     money::{Currency, Money},
     names::derived_key,
     records::history::{self, Line},
     sql,
 };
-use paidonce_worker::{accounts::Connected, providers::Recipient, rules::Payout};
+use paidonce_worker::{
+    accounts::Connected,
+    providers::Recipient,
+    rules::{Payout, check_payout_limits},
+};
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 
@@ -80,29 +84,14 @@ impl NewPayout {
 
     async fn check_limits(&self, tx: &mut PgConnection, app: &App, account: &Account) -> anyhow::Result<()> {
         let limits = &account.settings.payout_limits;
-        let Some(PayoutLimits { each, daily }) = limits.get(&self.currency) else {
-            let refusal = || Problem::invalid("currency", "the account's payout_limits allow no payouts in it");
-            return Ok(limits.is_empty().ok_or_else(refusal)?);
-        };
-        let money = |amount| Money::new(amount, self.currency);
-        if let Some(each) = each.filter(|each| self.amount > *each) {
-            return Err(Problem::invalid(
-                "amount",
-                format_args!("is over the limit of {} for one payout", money(each)),
-            )
-            .into());
-        }
-        if let Some(daily) = *daily {
+        let paid_out = if limits.get(&self.currency).is_some_and(|limits| limits.daily.is_some()) {
             let configured: Vec<&String> = app.config().merchants[&account.merchant].accounts.keys().collect();
-            let query =
-                sqlx::query_scalar::<_, i64>(sql!("paid_out_in_last_day")).bind(&account.merchant).bind(self.currency);
-            let left = (daily - query.bind(&account.name).bind(configured).fetch_one(tx).await?).max(0);
-            if self.amount > left {
-                let detail = format!("only {} is left of the daily limit of {}", money(left), money(daily));
-                return Err(Problem::invalid("amount", detail).into());
-            }
-        }
-        Ok(())
+            let query = sqlx::query_scalar(sql!("paid_out_in_last_day")).bind(&account.merchant).bind(self.currency);
+            query.bind(&account.name).bind(configured).fetch_one(tx).await?
+        } else {
+            0
+        };
+        Ok(check_payout_limits(limits, Money::new(self.amount, self.currency), paid_out).map_err(Problem::from)?)
     }
 }
 

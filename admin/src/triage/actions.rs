@@ -20,7 +20,7 @@ pub enum Matter {
     SettlementLine,
     /// Something that we keep asking a provider about, and may stop asking about.
     Inquiry,
-    /// Something to know of. Any kind that is not named here is one.
+    /// Something to know of.
     Notice,
 }
 
@@ -39,7 +39,21 @@ impl Matter {
             (Unresolved, Some(SubjectKind::Attempt | SubjectKind::Question | SubjectKind::Return), None) => {
                 Self::Inquiry
             }
-            _ => Self::Notice,
+            (
+                WrongMode
+                | ConflictingReports
+                | Dispute
+                | Unresolved
+                | SweepIncomplete
+                | SettlementUnknown
+                | SettlementAmountMismatch
+                | SettlementFeeMismatch
+                | SettlementTotalMismatch
+                | SettlementConflict
+                | SettledTwice
+                | Unsettled,
+                ..,
+            ) => Self::Notice,
         }
     }
 

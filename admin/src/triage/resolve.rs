@@ -1,7 +1,7 @@
 //! Carries out a person's decision on an exception, once however often it is asked for.
 //! Whatever touches money goes through the rules and their one writer, in the transaction that locks the exception.
 
-use anyhow::{bail, ensure};
+use anyhow::{Context, bail, ensure};
 use paidonce_shared::{
     config::Scope,
     db::transact,
@@ -129,11 +129,8 @@ impl Case<'_> {
     }
 
     async fn act(&self, tx: &mut PgConnection) -> anyhow::Result<Option<Applied>> {
-        let (action, matter, offered) = (self.resolution.action, self.exception.matter(), self.exception.actions());
-        if !offered.contains(&action) {
-            let offered: Vec<&str> = offered.iter().map(|action| action.as_str()).collect();
-            bail!(Problem::invalid("action", format_args!("this exception takes {}", offered.join(" or "))));
-        }
+        let (action, matter) = (self.resolution.action, self.exception.matter());
+        ensure!(self.exception.actions().contains(&action), self.not_offered());
         let happened = match (matter, action) {
             (Matter::HeldPayment, _) => return self.decide_payment(tx).await.map(Some),
             // A conflict is about a later report, so dismissing it says nothing of the line itself.
@@ -148,34 +145,46 @@ impl Case<'_> {
             (_, Action::MarkSucceeded) => return self.step(tx, Step::MarkSucceeded).await.map(Some),
             (_, Action::MarkFailed) => return self.step(tx, Step::MarkFailed).await.map(Some),
             (Matter::Delivery, Action::SendAgain) => self.deliver_again(tx).await?,
-            (Matter::Delivery, _) => {
+            (Matter::Delivery, Action::MarkDelivered) => {
                 sqlx::query(sql!("triage/mark_delivered")).bind(self.exception.subject.id()?).execute(&mut *tx).await?;
                 "Marked as delivered.".into()
             }
-            (Matter::Inquiry, _) => self.stop_asking(tx).await?,
-            (Matter::Payout | Matter::Refund | Matter::SettlementLine | Matter::Notice, _) => {
+            (Matter::Inquiry, Action::Dismiss) => self.stop_asking(tx).await?,
+            (Matter::Payout | Matter::Refund | Matter::SettlementLine | Matter::Notice, Action::Dismiss) => {
                 self.renew_patience(tx).await?;
                 format!("Dismissed exception {} ({}).", self.exception.id, self.exception.kind)
             }
+            _ => bail!(self.not_offered()),
         };
         history::add(tx, &[decided(self.caller, &self.exception.subject, &happened, Some(&self.resolution.reason))])
             .await?;
         Ok(None)
     }
 
+    fn not_offered(&self) -> Problem {
+        let offered: Vec<&str> = self.exception.actions().iter().map(|action| action.as_str()).collect();
+        Problem::invalid("action", format_args!("this exception takes {}", offered.join(" or ")))
+    }
+
     async fn decide_payment(&self, tx: &mut PgConnection) -> anyhow::Result<Applied> {
         let located = self.locate(tx, sql!("triage/locate_payment")).await?;
         let payment = located.name.clone();
-        let fact = match (self.resolution.action, self.order_id(tx).await?) {
-            (_, Some(order_id)) => Fact::Decided { payment, decision: Decision::Attach { order_id } },
-            (Action::Accept, None) => Fact::Decided { payment, decision: Decision::Accept },
-            (Action::Reopen, None) => Fact::Decided { payment, decision: Decision::Reopen },
-            (Action::Refund, None) => {
+        let fact = match self.resolution.action {
+            Action::Attach => {
+                let order_id = self.order_id(tx).await?.context("an attachment names its order")?;
+                Fact::Decided { payment, decision: Decision::Attach { order_id } }
+            }
+            Action::Accept => Fact::Decided { payment, decision: Decision::Accept },
+            Action::Reopen => Fact::Decided { payment, decision: Decision::Reopen },
+            Action::Refund => {
                 // A refund that fails raises a new exception, and so is asked for again under a new key.
                 let key = derived_key("held", &[&self.exception.id.to_string(), &located.provider, &payment]);
                 Fact::RefundRequested { payment, key, amount: None }
             }
-            (_, None) => Fact::Decided { payment, decision: Decision::Dismiss },
+            Action::Dismiss => Fact::Decided { payment, decision: Decision::Dismiss },
+            Action::SendAgain | Action::MarkDelivered | Action::MarkSucceeded | Action::MarkFailed | Action::Void => {
+                bail!(self.not_offered())
+            }
         };
         self.apply(tx, &located, fact).await
     }
@@ -184,7 +193,14 @@ impl Case<'_> {
         let decision = match self.resolution.action {
             Action::Accept => LineDecision::Accept,
             Action::Void => LineDecision::Void,
-            _ => LineDecision::Dismiss,
+            Action::Dismiss => LineDecision::Dismiss,
+            Action::Attach
+            | Action::Refund
+            | Action::Reopen
+            | Action::SendAgain
+            | Action::MarkDelivered
+            | Action::MarkSucceeded
+            | Action::MarkFailed => bail!(self.not_offered()),
         };
         let located = self.locate(tx, sql!("triage/locate_line")).await?;
         self.apply(tx, &located, Fact::LineDecided { line: self.exception.subject.id()?, decision }).await

@@ -32,6 +32,7 @@ pub(super) fn objection(
 
 /// Why the payment is held, for people.
 pub(super) fn explain_hold(payment: &Payment, kind: ExceptionKind, order: Option<&Order>) -> String {
+    use ExceptionKind::*;
     let paid = payment.money(payment.amount);
     let Some(Order { name, price, .. }) = order else {
         return match payment.reference {
@@ -41,15 +42,30 @@ pub(super) fn explain_hold(payment: &Payment, kind: ExceptionKind, order: Option
     };
     let difference = payment.money((payment.amount - price.amount).abs());
     match kind {
-        ExceptionKind::OrderCancelled => format!("{paid} arrived for order {name}, which is cancelled."),
-        ExceptionKind::SecondPayment => format!("{paid} arrived for order {name}, which another payment has paid."),
-        ExceptionKind::CurrencyMismatch => format!("{paid} arrived for order {name}, which costs {price}."),
-        ExceptionKind::PredatesAttempt => {
+        OrderCancelled => format!("{paid} arrived for order {name}, which is cancelled."),
+        SecondPayment => format!("{paid} arrived for order {name}, which another payment has paid."),
+        CurrencyMismatch => format!("{paid} arrived for order {name}, which costs {price}."),
+        PredatesAttempt => {
             format!("{paid} was paid more than 15 minutes before the attempt for order {name} was saved.")
         }
-        _ if payment.amount < price.amount => {
+        AmountMismatch if payment.amount < price.amount => {
             format!("{paid} arrived for order {name}: {difference} short of {price}.")
         }
-        _ => format!("{paid} arrived for order {name}: {difference} more than {price}."),
+        AmountMismatch => format!("{paid} arrived for order {name}: {difference} more than {price}."),
+        // Not objections to a payment that has an order.
+        UnknownReference
+        | WrongMode
+        | ConflictingReports
+        | Dispute
+        | Unresolved
+        | DeliveryUncertain
+        | SweepIncomplete
+        | SettlementUnknown
+        | SettlementAmountMismatch
+        | SettlementFeeMismatch
+        | SettlementTotalMismatch
+        | SettlementConflict
+        | SettledTwice
+        | Unsettled => format!("{paid} arrived for order {name}, and is held as {kind}."),
     }
 }

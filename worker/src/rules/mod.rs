@@ -10,6 +10,7 @@ mod desk;
 mod effects;
 mod input;
 mod ledger;
+mod limits;
 mod matching;
 mod outgoing;
 mod payment;
@@ -29,6 +30,7 @@ pub use self::{
     effects::Effects,
     input::{Asked, Fact, Input, Source},
     ledger::{Book, Entry, Purpose},
+    limits::{OverLimit, check_payout_limits},
     outgoing::{Outgoing, Sending, Stage, Step},
     records::{Attempt, AttemptState, Books, Disposition, Order, Payment, Payout, Return},
     settlement::{LineDecision, LineState, Settlement, SettlementEffects, SettlementLine},

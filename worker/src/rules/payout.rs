@@ -28,6 +28,25 @@ fn find<'a>(payouts: &'a mut [Draft<Payout>], input: &Input, reference: &str) ->
     })
 }
 
+/// What to tell a person, if a report cannot be true together with what we know.
+fn contradiction(known: Stage, reported: TransferStatus) -> Option<&'static str> {
+    use TransferStatus::{Accepted, Failed, Reversed, Succeeded};
+    match (known, reported) {
+        // Success stands, because a shop that is told of a failure may pay again.
+        (Stage::Succeeded, Failed) | (Stage::Failed, Succeeded) => {
+            Some("The provider has reported this payout both as succeeded and as failed.")
+        }
+        (Stage::Refused, Accepted | Succeeded) => Some("This payout was shown as failed, but the provider has it."),
+        (
+            Stage::Pending | Stage::Unknown | Stage::Accepted | Stage::Reversed,
+            Accepted | Succeeded | Failed | Reversed,
+        )
+        | (Stage::Refused, Failed | Reversed)
+        | (Stage::Failed, Accepted | Failed | Reversed)
+        | (Stage::Succeeded, Accepted | Succeeded | Reversed) => None,
+    }
+}
+
 impl Desk<'_> {
     pub(super) fn transfer_reported(&mut self, input: &Input, report: &TransferReport) {
         // A transfer made in the provider's dashboard is not ours to book.
@@ -39,19 +58,12 @@ impl Desk<'_> {
             TransferStatus::Reversed => Stage::Reversed,
         };
         let before = payout.clone();
-        let conflict = match (payout.sending.state, reported, report.money) {
-            (_, _, Some(money)) if money != payout.money => Some(format!(
+        let conflict = match report.money.filter(|money| *money != payout.money) {
+            Some(money) => Some(format!(
                 "The provider has a transfer of {money} under this payout's reference, not {}.",
                 payout.money
             )),
-            // Success stands, because a shop that is told of a failure may pay again.
-            (Stage::Succeeded, Stage::Failed, _) | (Stage::Failed, Stage::Succeeded, _) => {
-                Some("The provider has reported this payout both as succeeded and as failed.".into())
-            }
-            (Stage::Refused, Stage::Accepted | Stage::Succeeded, _) => {
-                Some("This payout was shown as failed, but the provider has it.".into())
-            }
-            _ => None,
+            None => contradiction(payout.sending.state, report.status).map(String::from),
         };
         if reported >= payout.sending.state {
             payout.sending.state = reported;

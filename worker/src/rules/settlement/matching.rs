@@ -2,9 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use paidonce_shared::records::exceptions::ExceptionKind::{
-    self, SettledTwice, SettlementAmountMismatch, SettlementFeeMismatch, SettlementUnknown,
-};
+use paidonce_shared::records::exceptions::ExceptionKind::{self, *};
 
 use super::{LineState, SettlementLine, records::Slot};
 use crate::{
@@ -153,8 +151,28 @@ pub(super) fn explain(line: &SettlementLine, kind: ExceptionKind, payment: Optio
         }
         SettledTwice => format!("another line has settled that {what}"),
         SettlementUnknown => "we know of no such refund or chargeback of that payment".into(),
-        _ if line.amount - line.fee != line.net => format!("its net is not that less its fee of {fee}"),
-        _ => format!("the {what} is of {}", back.map_or(payment.money(payment.amount), Return::money)),
+        SettlementAmountMismatch if line.amount - line.fee != line.net => {
+            format!("its net is not that less its fee of {fee}")
+        }
+        SettlementAmountMismatch => {
+            format!("the {what} is of {}", back.map_or(payment.money(payment.amount), Return::money))
+        }
+        // Not objections to a line.
+        UnknownReference
+        | AmountMismatch
+        | CurrencyMismatch
+        | SecondPayment
+        | PredatesAttempt
+        | OrderCancelled
+        | WrongMode
+        | ConflictingReports
+        | Dispute
+        | Unresolved
+        | DeliveryUncertain
+        | SweepIncomplete
+        | SettlementTotalMismatch
+        | SettlementConflict
+        | Unsettled => format!("it is held as {kind}"),
     };
     format!("{has}, but {wrong}. Its net of {net} is in suspense.")
 }
