@@ -2,15 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use paidonce_shared::records::exceptions::ExceptionKind::{
-    self, SettledTwice, SettlementAmountMismatch, SettlementFeeMismatch, SettlementUnknown,
-};
+use paidonce_shared::records::exceptions::ExceptionKind::{self, *};
 
 use super::{LineState, SettlementLine, records::Slot};
 use crate::{
-    observation::ReturnKind,
     rules::{Disposition, Payment, Return, Stage, desk::Draft},
-    settlement::LineKind,
+    statement::LineKind,
 };
 
 /// The payments on the desk, by every name that a line could use for one.
@@ -126,8 +123,7 @@ fn fits(line: &SettlementLine, payment: &Payment, taken: &HashSet<Slot>) -> Vec<
         return vec![fit(back.amount, Some(back.id))];
     }
     let sent = payment.returns.iter().filter(|back| !matches!(back.sending.state, Stage::Pending | Stage::Refused));
-    let reversed =
-        payment.returned() - payment.returned_by(ReturnKind::Refund) - payment.returned_by(ReturnKind::Dispute);
+    let reversed = payment.reversed_amount();
     let reversal = (reversed > 0).then(|| fit(reversed, None));
     // A return of another amount, which has a line of its own, says nothing about this one.
     let fits = sent.map(|back| fit(back.amount, Some(back.id))).chain(reversal);
@@ -155,8 +151,28 @@ pub(super) fn explain(line: &SettlementLine, kind: ExceptionKind, payment: Optio
         }
         SettledTwice => format!("another line has settled that {what}"),
         SettlementUnknown => "we know of no such refund or chargeback of that payment".into(),
-        _ if line.amount - line.fee != line.net => format!("its net is not that less its fee of {fee}"),
-        _ => format!("the {what} is of {}", back.map_or(payment.money(payment.amount), Return::money)),
+        SettlementAmountMismatch if line.amount - line.fee != line.net => {
+            format!("its net is not that less its fee of {fee}")
+        }
+        SettlementAmountMismatch => {
+            format!("the {what} is of {}", back.map_or(payment.money(payment.amount), Return::money))
+        }
+        // Not objections to a line.
+        UnknownReference
+        | AmountMismatch
+        | CurrencyMismatch
+        | SecondPayment
+        | PredatesAttempt
+        | OrderCancelled
+        | WrongMode
+        | ConflictingReports
+        | Dispute
+        | Unresolved
+        | DeliveryUncertain
+        | SweepIncomplete
+        | SettlementTotalMismatch
+        | SettlementConflict
+        | Unsettled => format!("it is held as {kind}"),
     };
     format!("{has}, but {wrong}. Its net of {net} is in suspense.")
 }
