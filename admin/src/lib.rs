@@ -17,10 +17,10 @@ mod triage;
 use std::sync::Arc;
 
 use paidonce_shared::{
+    gauges,
     queue::Publisher,
     role::{Context, Running},
     server,
-    telemetry::gauges,
 };
 use paidonce_worker::{accounts::Accounts, books::Bookkeeper};
 

@@ -4,10 +4,7 @@ use std::fmt::Display;
 
 use axum::response::{IntoResponse, Response};
 use http::{HeaderValue, StatusCode, header};
-use paidonce_shared::{
-    batcher::NotConfirmed,
-    db::{Trouble, describe},
-};
+use paidonce_shared::{batcher::NotConfirmed, db::Trouble, errors::describe};
 use paidonce_worker::{
     outside::CheckoutError,
     providers::CallError,

@@ -127,7 +127,7 @@ impl Destination {
             }
             Err(error) if error.is_connect() => {
                 let error = anyhow::Error::from(error.without_url());
-                Answer::new(Outcome::NotDelivered, format!("could not connect: {}", error.root_cause()))
+                Answer::new(Outcome::NotDelivered, format!("could not be reached: {}", error.root_cause()))
             }
             Err(error) if error.is_timeout() => Answer::new(Outcome::Unknown, "did not answer in time"),
             Err(_) => Answer::new(Outcome::Unknown, "closed the connection without an answer"),

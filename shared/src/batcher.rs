@@ -6,7 +6,8 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
-    db::{Trouble, describe, transact},
+    db::{Trouble, transact},
+    errors::{catch_panic, describe},
     queue::MAX_WEIGHT,
 };
 
@@ -73,7 +74,7 @@ async fn write_arrivals<W: Writer>(writer: W, mut arrivals: mpsc::Receiver<(W::I
 async fn write_or_split<W: Writer>(writer: &W, items: Vec<W::Item>, replies: Vec<Reply<W>>) {
     let mut parts = vec![(items, replies)];
     while let Some((mut items, mut replies)) = parts.pop() {
-        match transact(|| crate::catch_panic(writer.write(&items))).await {
+        match transact(|| catch_panic(writer.write(&items))).await {
             Ok(answers) => {
                 for (reply, answer) in replies.into_iter().zip(answers) {
                     _ = reply.send(answer);

@@ -10,6 +10,8 @@ use sqlx::{
 };
 use tokio::time::{error::Elapsed, timeout};
 
+use crate::errors::describe;
+
 /// The text of `sql/NAME.sql` in the calling crate.
 #[macro_export]
 macro_rules! sql {
@@ -39,7 +41,10 @@ pub struct Database {
 impl Database {
     /// Connects to `DATABASE_URL` when first used.
     pub fn from_env() -> anyhow::Result<Self> {
-        let url = std::env::var("DATABASE_URL").ok().context("DATABASE_URL is not set")?;
+        let url = std::env::var("DATABASE_URL")
+            .ok()
+            .filter(|url| !url.trim().is_empty())
+            .context("DATABASE_URL is not set")?;
         let options: PgConnectOptions = url.trim().parse().context("DATABASE_URL is not a PostgreSQL URL")?;
         let pool = PgPoolOptions::new()
             .max_connections(CONNECTIONS)
@@ -159,15 +164,6 @@ pub fn ran_too_long(error: &anyhow::Error) -> bool {
 /// The SQLSTATE, if the error is the server's.
 pub fn code_of(error: &anyhow::Error) -> Option<Cow<'_, str>> {
     error.downcast_ref::<sqlx::Error>()?.as_database_error()?.code()
-}
-
-/// An error with its causes, each said once. Several libraries repeat a cause in their own text.
-pub fn describe(error: &anyhow::Error) -> String {
-    error.chain().map(ToString::to_string).fold(String::new(), |said, cause| match said.as_str() {
-        "" => cause,
-        _ if said.contains(&cause) => said,
-        _ => format!("{said}: {cause}"),
-    })
 }
 
 /// One field of each row, as an array parameter.

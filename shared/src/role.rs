@@ -13,7 +13,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     config::Config,
-    db::{Database, Trouble, code_of, describe, transact, until_it_returns},
+    db::{Database, Trouble, code_of, transact, until_it_returns},
+    errors::describe,
     ops::{Ops, Phase, Readiness},
     queue::Broker,
     schema, server,

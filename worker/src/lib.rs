@@ -17,9 +17,9 @@ use std::sync::Arc;
 
 use paidonce_shared::{
     calls::dispatch,
+    gauges,
     queue::{Publisher, Queue, consume, drain_dead_lettered, relay},
     role::{Context, Running},
-    telemetry::gauges,
 };
 
 use self::{accounts::Accounts, books::Bookkeeper};

@@ -2,11 +2,7 @@
 
 use std::time::Duration;
 
-use paidonce_shared::{
-    db::{describe, transact},
-    role::Context,
-    sql,
-};
+use paidonce_shared::{db::transact, errors::describe, role::Context, sql};
 
 /// At full speed this leaves a few thousand loose rows for a reader to add up.
 const FOLD_EVERY: Duration = Duration::from_secs(10);

@@ -5,7 +5,8 @@ use http::StatusCode;
 use paidonce_shared::{
     batcher::Writer,
     config::Scope,
-    db::{Trouble, column, describe},
+    db::{Trouble, column},
+    errors::describe,
     money::{Currency, Money},
     queue::{Publisher, WorkKind, enqueue, enqueue_after},
     records::orders::OrderState,

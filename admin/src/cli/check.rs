@@ -6,12 +6,7 @@ use anyhow::{anyhow, ensure};
 use futures_util::future::join_all;
 use paidonce_fulfilment::Destinations;
 use paidonce_ingest::Senders;
-use paidonce_shared::{
-    config::Config,
-    db::{Database, describe},
-    queue::Broker,
-    schema,
-};
+use paidonce_shared::{config::Config, db::Database, errors::describe, queue::Broker, schema};
 use paidonce_worker::{
     accounts::{Accounts, Connected},
     providers::CallError,

@@ -136,7 +136,7 @@ fn summary(fate: Fate, outcome: &Outcome) -> String {
         skipped
             .iter()
             .take(SKIPS_SHOWN)
-            .map(|skipped| format!("{} stays open: {}", skipped.id, one_line(&skipped.why))),
+            .map(|skipped| format!("Dead letter {} stays open: {}", skipped.id, one_line(&skipped.why))),
     );
     lines.extend(
         (skipped.len() > SKIPS_SHOWN).then(|| format!("{} more stay open.", grouped(skipped.len() - SKIPS_SHOWN))),

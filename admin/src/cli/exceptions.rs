@@ -1,7 +1,7 @@
 //! `paidonce exceptions`
 
 use anyhow::ensure;
-use paidonce_shared::{db::describe, records::exceptions::ExceptionKind};
+use paidonce_shared::{errors::describe, records::exceptions::ExceptionKind};
 use serde::Serialize;
 
 use super::{

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use backon::{ExponentialBuilder, Retryable};
-use paidonce_shared::db::describe;
+use paidonce_shared::errors::describe;
 use paidonce_worker::outside::SweptPage;
 use serde::Serialize;
 use time::{Date, OffsetDateTime, format_description::well_known::Iso8601};

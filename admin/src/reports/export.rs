@@ -10,7 +10,8 @@ use axum::{
 use futures_util::{StreamExt, stream};
 use http::{HeaderName, header};
 use paidonce_shared::{
-    db::{Database, describe, transact},
+    db::{Database, transact},
+    errors::describe,
     money::{Money, Unit},
     sql,
 };

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use paidonce_shared::{
-    db::{Trouble, column, describe},
+    db::{Trouble, column},
+    errors::describe,
     money::Money,
     records::{
         Subject,

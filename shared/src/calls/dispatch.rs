@@ -11,8 +11,8 @@ use tokio::{
 
 use super::{Call, Lane, Slot, slots::Slots};
 use crate::{
-    catch_panic,
-    db::{column, describe, transact},
+    db::{column, transact},
+    errors::{catch_panic, describe},
     role::Context,
     sql,
     telemetry::{

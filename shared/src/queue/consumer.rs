@@ -14,8 +14,8 @@ use tokio::time::{error::Elapsed, timeout};
 
 use super::{MAX_WEIGHT, Message, Queue, Work, link::Link};
 use crate::{
-    catch_panic,
-    db::{describe, ran_too_long, transact_patiently},
+    db::{Trouble, ran_too_long, transact_patiently},
+    errors::{catch_panic, describe},
     ops::{Phase, Readiness},
     role::Context,
     telemetry::{
@@ -207,14 +207,19 @@ async fn work_once(
     // The rows come first: they keep a payment's trace through the relay, whoever else's work shares its message.
     let span =
         Span::caused_by(format!("process {}", queue.name()), SpanKind::Consumer, work.causes().chain(published_by));
-    let done = span.around_fallible(async {
+    let working = async {
         let outcome = handler.handle(&mut tx, &work).await?;
         tx.commit().await?;
         handler.committed(outcome);
         Ok(())
-    });
-    let done = done.await;
-    let outcome = KeyValue::new("outcome", if done.is_ok() { "committed" } else { "failed" });
+    };
+    let done = span.around_fallible(working).await;
+    let outcome = match &done {
+        Ok(()) => "committed",
+        Err(error) if Trouble::of(error) == Trouble::Contention => "raced",
+        Err(_) => "failed",
+    };
+    let outcome = KeyValue::new("outcome", outcome);
     METRICS.batch_duration.record(began.elapsed().as_secs_f64(), &[KeyValue::new("queue", queue.name()), outcome]);
     done
 }

@@ -15,7 +15,8 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{MAX_WEIGHT, Message, Queue, Ticket, socket::Socket};
 use crate::{
-    db::{describe, until_it_returns},
+    db::until_it_returns,
+    errors::describe,
     telemetry::{
         metrics::{METRICS, label},
         trace::{Span, SpanKind, TRACEPARENT, TraceParent},

@@ -17,7 +17,7 @@ pub use self::{
     publisher::{Publisher, Publishing},
     relay::relay,
 };
-use crate::{telemetry::trace::TraceParent, words};
+use crate::{records::dead_letters::DeadKind, telemetry::trace::TraceParent, words};
 
 /// Bounds the memory and the lock time of one transaction. An item weighs 1, and 1 more per 4 KiB of text.
 pub const MAX_WEIGHT: i32 = 1000;
@@ -39,6 +39,18 @@ words! {
         Review,
         /// Orders whose state has changed.
         Fulfilment,
+    }
+}
+
+impl From<WorkKind> for DeadKind {
+    fn from(kind: WorkKind) -> Self {
+        match kind {
+            WorkKind::Event => Self::Event,
+            WorkKind::Attempt => Self::Attempt,
+            WorkKind::Payment => Self::Payment,
+            WorkKind::Review => Self::Review,
+            WorkKind::Fulfilment => Self::Fulfilment,
+        }
     }
 }
 

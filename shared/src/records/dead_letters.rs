@@ -2,23 +2,11 @@
 
 use sqlx::PgConnection;
 
-use crate::{db::column, queue::WorkKind, sql, words};
+use crate::{db::column, sql, words};
 
 words! {
     /// The kinds of outbox work, and deliveries.
     pub enum DeadKind { Event, Attempt, Payment, Review, Fulfilment, Delivery }
-}
-
-impl From<WorkKind> for DeadKind {
-    fn from(kind: WorkKind) -> Self {
-        match kind {
-            WorkKind::Event => Self::Event,
-            WorkKind::Attempt => Self::Attempt,
-            WorkKind::Payment => Self::Payment,
-            WorkKind::Review => Self::Review,
-            WorkKind::Fulfilment => Self::Fulfilment,
-        }
-    }
 }
 
 words! {

@@ -1,7 +1,6 @@
 //! Logs, traces and metrics. None holds a secret or a customer's details, and nothing here can hold up a payment:
 //! exporters run on threads of their own and drop what a collector does not take.
 
-pub mod gauges;
 mod logs;
 pub mod metrics;
 pub mod trace;
@@ -15,7 +14,7 @@ use opentelemetry_sdk::{Resource, metrics::SdkMeterProvider, resource::EnvResour
 use prometheus::Registry;
 use tokio::task::spawn_blocking;
 
-const NAME: &str = "paidonce";
+pub(crate) const NAME: &str = "paidonce";
 /// How long a stopping process waits for a collector to take its last spans and metrics.
 const LAST_CALL: Duration = Duration::from_secs(2);
 

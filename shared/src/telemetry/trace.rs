@@ -15,7 +15,7 @@ use opentelemetry::{
 };
 use opentelemetry_sdk::{propagation::TraceContextPropagator, trace::SdkTracer};
 
-use crate::db::describe;
+use crate::{db::Trouble, errors::describe};
 
 /// The name of the header, in HTTP and AMQP alike.
 pub const TRACEPARENT: &str = "traceparent";
@@ -80,12 +80,16 @@ impl Span {
         }
     }
 
-    /// As [`Self::around`], and an error fails the span.
+    /// As [`Self::around`], and an error fails the span. A lost race does not: the work is simply done again.
     pub fn around_fallible<T, F>(self, work: F) -> impl Future<Output = F::Output>
     where
         F: Future<Output = anyhow::Result<T>>,
     {
-        self.around(work.map(|outcome| outcome.inspect_err(|error| fail(|| describe(error)))))
+        let record = |error: &anyhow::Error| match Trouble::of(error) {
+            Trouble::Contention => note(|| [KeyValue::new("paidonce.lost_race", true)]),
+            Trouble::Outage | Trouble::Fault => fail(|| describe(error)),
+        };
+        self.around(work.map(move |outcome| outcome.inspect_err(record)))
     }
 }
 

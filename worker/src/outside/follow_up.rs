@@ -6,7 +6,8 @@ use std::time::Duration;
 use paidonce_shared::{
     calls::{self, Call, Next},
     config::Timing,
-    db::{Trouble, describe, transact_patiently},
+    db::{Trouble, transact_patiently},
+    errors::describe,
     money::Money,
     records::{
         exceptions::{self, Closing, Exception, ExceptionKind::Unresolved},

@@ -15,7 +15,7 @@ mod watch;
 use std::time::Duration;
 
 use paidonce_shared::{
-    calls::{self, Call, CallKind, Caller, Lane, NewCall},
+    calls::{self, Call, CallKind, Caller, Lane, NewCall, Slot},
     db::{transact, transact_patiently},
     sql,
 };
@@ -60,12 +60,7 @@ impl Caller for Bookkeeper {
         Ok(calls.into_iter().map(Leased).collect())
     }
 
-    async fn run(
-        &self,
-        Leased(mut call): Leased,
-        deadline: Instant,
-        _slot: paidonce_shared::calls::Slot,
-    ) -> anyhow::Result<()> {
+    async fn run(&self, Leased(mut call): Leased, deadline: Instant, _slot: Slot) -> anyhow::Result<()> {
         let mut case = follow_up::Case::of(&call);
         let finding = match call.lane.kind {
             CallKind::Review => self.review(&call, &mut case, deadline).await,

@@ -4,7 +4,8 @@
 use std::time::Duration;
 
 use paidonce_shared::{
-    db::{Database, describe, transact},
+    db::{Database, transact},
+    errors::describe,
     role::Context,
     sql,
 };

@@ -12,10 +12,11 @@ use strum::VariantArray;
 
 use crate::{
     calls::{CallKind, Lane},
-    db::{column, describe, transact},
+    db::{column, transact},
+    errors::describe,
     queue::WorkKind,
     role::Context,
-    sql,
+    sql, telemetry,
 };
 
 const LONGEST_WAIT: Duration = Duration::from_secs(15);
@@ -64,7 +65,7 @@ async fn keep_reading(context: Context) {
 }
 
 fn register(name: &'static str, unit: &'static str, description: &'static str, latest: Arc<RwLock<Vec<Reading>>>) {
-    let meter = global::meter(super::NAME);
+    let meter = global::meter(telemetry::NAME);
     let gauge = meter.f64_observable_gauge(format!("paidonce.{name}")).with_unit(unit).with_description(description);
     let gauge = gauge.with_callback(move |observer| {
         for (_, labels, value) in latest.read().expect("no holder panics").iter().filter(|(of, ..)| of == name) {
