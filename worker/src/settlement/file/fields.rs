@@ -150,7 +150,7 @@ impl<'a> Fields<'a, '_> {
     }
 
     pub fn line(&mut self, currency: Currency) -> Result<LineReport, RowFault> {
-        let (mut amount, fee, mut net) = match self.totals(currency)? {
+        let (mut amount, mut fee, mut net) = match self.totals(currency)? {
             [None, ..] => return Err(self.missing(Column::Amount)),
             [Some(amount), Some(fee), Some(net)] if fee < 0 && amount + fee == net => (amount, -fee, net),
             [Some(amount), Some(fee), Some(net)] => (amount, fee, net),
@@ -178,6 +178,9 @@ impl<'a> Fields<'a, '_> {
         // Some reports leave it to the word to say which way the money went.
         if goes_out && amount > 0 {
             (amount, net) = (-amount, if self.layout.has(Column::Net) { -net.abs() } else { -amount - fee });
+            if !self.layout.has(Column::Fee) {
+                fee = amount - net;
+            }
         }
         let (reference, provider_id) = (self.id(Column::Reference)?, self.id(Column::ProviderId)?);
         let is_nameless = matches!(kind, LineKind::Fee | LineKind::Adjustment).then_some(kind.as_str());

@@ -140,6 +140,11 @@ impl Layout {
         !self.positions[column as usize].is_empty()
     }
 
+    /// Up to the last column that we read.
+    pub fn width_read(&self) -> usize {
+        self.positions.iter().flatten().max().map_or(0, |last| last + 1)
+    }
+
     /// The column's cell in this row, unless it is empty, and the header above it.
     pub fn find<'a>(&self, column: Column, cells: &'a [Cell]) -> Option<(&'a Cell, &str)> {
         let mut filled =

@@ -75,6 +75,10 @@ impl<'a> Reader<'a> {
         self.layout.as_ref().map_or(usize::MAX, |layout| layout.headers.len())
     }
 
+    pub fn width_read(&self) -> Option<usize> {
+        self.layout.as_ref().map(Layout::width_read)
+    }
+
     pub fn row(&mut self, row: &Row) -> Result<(), BadFile> {
         if row.cells().is_empty() {
             return Ok(());

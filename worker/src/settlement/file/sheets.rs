@@ -106,15 +106,24 @@ fn read_text(file: &mut (impl Read + Seek), separator: u8, reader: &mut Reader) 
         row.begin(counter.line_of(&record, records.position()));
         let line = row.number;
         (records.get_ref().limit() > 0).ok_or_else(|| BadFile(format!("line {line} is over 1 MiB long")))?;
+        // A quote that is never closed takes the rows below into one cell, where they would be lost.
+        let broken = record.iter().filter(|text| text.contains(['\n', '\r']));
+        let cells_within = broken.map(|text| text.bytes().filter(|byte| *byte == separator).count() + 1).max();
+        let check_quotes = |row_width: usize| {
+            let holds_rows = cells_within.is_some_and(|cells| cells >= row_width);
+            (!holds_rows).ok_or_else(|| BadFile(format!("line {line} has a quote that is not closed")))
+        };
+        check_quotes(reader.header_width())?;
         for (column, text) in record.iter().enumerate() {
-            // A quote that is never closed takes the rows below into one cell, where they would be lost.
-            let holds_rows = text.contains(['\n', '\r'])
-                && text.bytes().filter(|byte| *byte == separator).count() + 1 >= reader.header_width();
-            (!holds_rows).ok_or_else(|| BadFile(format!("line {line} has a quote that is not closed")))?;
             let quoted = text.trim().strip_prefix('"').and_then(|text| text.strip_suffix('"'));
             row.set(column, quoted.unwrap_or(text), false)?;
         }
+        let had_header = reader.has_header();
         reader.row(&row)?;
+        // A header that has taken rows in may have taken some of their cells for its own, so its width is no guide.
+        if !had_header && let Some(width) = reader.width_read() {
+            check_quotes(width)?;
+        }
     }
     Ok(reader.has_header())
 }

@@ -1,5 +1,7 @@
 //! Files as people save them give the same lines as a clean one, or a refusal that names the row and the cause.
 
+mod fuzz;
+
 use std::io::{Cursor, Write};
 
 use paidonce_shared::config::Column;
@@ -26,6 +28,10 @@ fn with_header(rows: &str) -> Result<Report, BadFile> {
     read_plainly(format!("{HEADER}{rows}"))
 }
 
+fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
 fn lines(report: &Report) -> Vec<String> {
     let mut lines = Vec::new();
     for statement in report.statements() {
@@ -44,7 +50,6 @@ fn lines(report: &Report) -> Vec<String> {
 #[test]
 fn ordinary_spellings_give_the_same_lines() {
     let clean = format!("{HEADER}{CLEAN}");
-    let utf16 = format!("\u{feff}{}", clean.replace(',', "\t")).encode_utf16().flat_map(u16::to_le_bytes).collect();
     let texts = [
         clean.clone(),
         format!("\u{feff}{}", clean.replace('\n', "\r\n")),
@@ -59,7 +64,7 @@ fn ordinary_spellings_give_the_same_lines() {
          NGN,\"(1,200.50)\",-,\"1,200.50-\",'b,1/25/2027 3:04 PM,s1\n"
             .into(),
     ];
-    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16]) {
+    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16(&clean.replace(',', "\t"))]) {
         let text = String::from_utf8_lossy(&bytes);
         let report = read_plainly(&bytes).unwrap_or_else(|bad| panic!("{bad}\n{text}"));
         assert_eq!(lines(&report), CLEAN_LINES, "{text}");
@@ -163,6 +168,24 @@ fn an_accounts_mapping_reads_its_providers_report() {
 }
 
 #[test]
+fn a_fee_that_is_worked_out_follows_the_way_that_the_money_went() {
+    for net in ["115", "-115"] {
+        let file = format!(
+            "kind,settlement_id,settled_at,reference,amount,net,currency\nchargeback,s1,2027-01-25,a,100,{net},NGN"
+        );
+        assert_eq!(lines(&read_plainly(file).unwrap()), ["s1 2027-01-25 NGN return a -10000 1500 -11500"], "{net}");
+    }
+}
+
+#[test]
+fn a_quote_left_open_in_the_header_does_not_swallow_the_rows() {
+    for rows in [CLEAN, "s1,2027-01-25,a,5,0,5,NGN\n\"s1\",2027-01-25,b,5,0,5,NGN\n"] {
+        let BadFile(refusal) = read_plainly(format!("{},\"remarks\n{rows}", HEADER.trim())).unwrap_err();
+        assert_eq!(refusal, "line 1 has a quote that is not closed", "{rows}");
+    }
+}
+
+#[test]
 fn stripes_report_is_known_by_its_headers() {
     let report = read_plainly(
         "balance_transaction_id,available_on,currency,gross,fee,net,reporting_category,source_id,payment_intent_id,automatic_payout_id\n\
@@ -197,22 +220,26 @@ fn workbook(rows: &[&[&str]], padding: usize) -> Vec<u8> {
     };
     let rows: String =
         rows.iter().map(|row| format!("<row>{}</row>", row.iter().map(cell).collect::<String>())).collect();
+    zipped(&workbook_parts(&(rows + &" ".repeat(padding))))
+}
+
+fn workbook_parts(rows: &str) -> Vec<(&'static str, String)> {
     let link = |kind, target| {
         let kind = format!("http://schemas.openxmlformats.org/officeDocument/2006/relationships/{kind}");
         format!("<Relationships><Relationship Id=\"r1\" Type=\"{kind}\" Target=\"{target}\"/></Relationships>")
     };
-    let parts = [
+    vec![
         ("_rels/.rels", link("officeDocument", "xl/workbook.xml")),
         ("xl/_rels/workbook.xml.rels", link("worksheet", "worksheets/sheet1.xml")),
         ("xl/workbook.xml", "<workbook><sheets><sheet name=\"Jan\" r:id=\"r1\"/></sheets></workbook>".into()),
-        (
-            "xl/worksheets/sheet1.xml",
-            format!("<worksheet><sheetData>{rows}{}</sheetData></worksheet>", " ".repeat(padding)),
-        ),
-    ];
+        ("xl/worksheets/sheet1.xml", format!("<worksheet><sheetData>{rows}</sheetData></worksheet>")),
+    ]
+}
+
+fn zipped(parts: &[(&str, String)]) -> Vec<u8> {
     let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
     for (name, text) in parts {
-        archive.start_file(name, SimpleFileOptions::default()).unwrap();
+        archive.start_file(*name, SimpleFileOptions::default()).unwrap();
         archive.write_all(text.as_bytes()).unwrap();
     }
     archive.finish().unwrap().into_inner()
