@@ -6,5 +6,14 @@ use crate::wait::PATIENCE;
 
 /// A client that ignores the environment's proxies, and does not spend time loading the system's certificates.
 pub fn client() -> Result<reqwest::Client> {
-    Ok(reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE).build()?)
+    Ok(builder().build()?)
+}
+
+/// As [`client`], but a redirect is given as the answer, with any cookie that it sets.
+pub fn client_without_redirects() -> Result<reqwest::Client> {
+    Ok(builder().redirect(reqwest::redirect::Policy::none()).build()?)
+}
+
+fn builder() -> reqwest::ClientBuilder {
+    reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE)
 }

@@ -1,8 +1,8 @@
-//! Completes the generated OpenAPI description with what no one handler says: errors, examples,
+//! Completes the generated OpenAPI description with what no one handler says: errors, scopes, examples,
 //! and the calls that Paidonce makes to destinations.
 
 use http::StatusCode;
-use paidonce_shared::config::Topic;
+use paidonce_shared::config::{Scope, Topic};
 use serde_json::{Map, Value, json};
 use strum::VariantArray;
 use utoipa::{
@@ -53,6 +53,8 @@ pub fn complete(mut generated: utoipa::openapi::OpenApi) -> Value {
                     response["description"] = success(method, status).into();
                 }
             }
+            let scopes = scopes(method, operation["operationId"].as_str().unwrap_or_default());
+            operation["security"] = scopes.iter().map(|scope| json!({"key": [scope]})).collect();
             for (status, ..) in ERRORS {
                 if can_fail_with(*status, method, path, operation) {
                     operation["responses"][status.to_string()] =
@@ -71,6 +73,23 @@ pub fn complete(mut generated: utoipa::openapi::OpenApi) -> Value {
 
 fn fields(object: &mut Value) -> impl Iterator<Item = (&String, &mut Value)> {
     object.as_object_mut().into_iter().flatten()
+}
+
+/// Any one of these lets a key make the call. A test tries every call with every scope.
+fn scopes(method: &str, operation: &str) -> &'static [Scope] {
+    use Scope::{Orders, Payouts, Read, Refunds, Triage};
+    match operation {
+        "put_order" | "cancel_order" | "put_attempt" => &[Orders],
+        "check_attempt" => &[Orders, Triage],
+        "put_refund" => &[Refunds],
+        "put_payout" => &[Payouts],
+        "get_refund" => &[Read, Triage, Refunds],
+        "get_payout" | "list_payouts" => &[Read, Triage, Payouts],
+        "pause_outgoing" => &[Triage, Payouts, Refunds],
+        "get_callback" | "list_audit_trail" | "export_ledger" | "list_settlements" => &[Triage],
+        _ if method == "get" => &[Read, Triage],
+        _ => &[Triage],
+    }
 }
 
 fn success(method: &str, status: &str) -> &'static str {

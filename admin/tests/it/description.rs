@@ -99,6 +99,43 @@ async fn every_route_is_described_with_its_errors_and_examples_that_fit() {
 }
 
 #[tokio::test]
+async fn every_call_takes_the_scopes_that_it_is_described_with_and_no_other() {
+    let scopes = ["read", "orders", "refunds", "payouts", "triage"];
+    let key_with = |scope: &str| format!("a-key-whose-one-scope-is-{scope}-and-no-other");
+    let plan = scopes.into_iter().fold(plan(), |plan, scope| {
+        let key = json!({"secret": {"env": scope}, "scopes": [scope]});
+        plan.env(scope, &key_with(scope)).set(&format!("merchants.acme.keys.{scope}"), key)
+    });
+    let scene = start(plan).await;
+    let (description, mut faults) = (description(&scene).await, Vec::new());
+
+    for (path, methods) in entries(&description["paths"]).filter(|(path, _)| path.starts_with("/v1")) {
+        for (method, operation) in entries(methods) {
+            let (mut address, body) = (format!("{}?", &path[3..]), &operation["requestBody"]["content"]["application/json"]);
+            for parameter in elements(&operation["parameters"]).filter(|parameter| parameter["required"] == true) {
+                address = match text(&parameter["in"]) {
+                    "path" => address.replace(&format!("{{{}}}", text(&parameter["name"])), "1"),
+                    _ => format!("{address}{}=paystack&", text(&parameter["name"])),
+                };
+            }
+            for scope in scopes {
+                let (shop, verb) = (scene.shop().with_key(&key_with(scope)), method.to_uppercase().parse().unwrap());
+                let mut request = shop.request(verb, &address);
+                if let Some(example) = body.get("example") {
+                    request = request.json(example);
+                }
+                let status = request.send().await.unwrap().status();
+                let is_described = elements(&operation["security"]).any(|way| way["key"][0] == scope);
+                faults.extend((is_described == (status == 403)).then(|| format!("{method} {path}, {scope}: {status}")));
+            }
+        }
+    }
+
+    assert!(faults.is_empty(), "{faults:#?}");
+    scene.finish().await;
+}
+
+#[tokio::test]
 async fn real_answers_deliveries_and_notifications_fit_the_description() {
     let topics = json!(["order.paid", "refund.succeeded", "payout.succeeded", "exception.opened"]);
     let scene = start(plan().set("merchants.acme.destinations.warehouse.notify", topics)).await;

@@ -108,7 +108,7 @@ async fn an_export_that_breaks_off_is_an_error_and_leaves_no_file() {
 async fn the_console_shows_a_period_and_downloads_the_same_file() {
     let scene = start(plan()).await;
     book_every(&scene, "1 hour", "2026-02-01T00:00Z", "2026-02-05T00:00Z").await;
-    let http = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build().unwrap();
+    let http = paidonce_sandbox::loopback::client_without_redirects().unwrap();
     let console = scene.node(Role::Admin).url();
     let sign_in = http.post(format!("{console}/sign-in")).form(&[("key", scene.shop().key())]).send().await.unwrap();
     let cookie = sign_in.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap();

@@ -39,6 +39,11 @@ impl Request {
         )
     }
 
+    /// A page of the console, for the session that has this cookie.
+    pub fn page(cookie: &str, path: &str) -> Self {
+        Self::new("GET", path, &[("cookie", cookie.to_owned())], b"")
+    }
+
     fn new(method: &str, path: &str, headers: &[(&str, String)], body: &[u8]) -> Self {
         let mut bytes = format!("{method} {path} HTTP/1.1\r\nhost: 127.0.0.1\r\n").into_bytes();
         let length = ("content-length", body.len().to_string());

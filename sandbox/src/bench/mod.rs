@@ -69,7 +69,7 @@ pub enum Scenario {
     Sweep,
     /// Lookups, payouts and refunds
     Outgoing,
-    /// Explain, search, the queues, the overview and a replay, with `--stored` payments and many open troubles
+    /// Explain, search, the queues, the console and a replay, with `--stored` payments and many open troubles
     Triage,
     /// Callbacks to entitlements, with `--stored` payments already there
     History,

@@ -6,29 +6,45 @@ use std::ops::Range;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::load::{self, Connection, Latencies, Request};
+use super::load::{Connection, Latencies, Request};
 use super::traffic::{self, CURRENCY, Item, MERCHANT, PRICE, STRIPE};
 use super::{Bench, Figures, Rig, Tally, history, usage};
 use crate::stage::Role;
 
 const PAYMENTS_PER_TROUBLE: usize = 20;
 
+/// The API's calls, and then the console's pages.
 /// `{order}` is one of the history's, and `{stuck}` one whose callback is a dead letter.
-const READS: [&str; 11] = [
-    "/explain/{order}",
-    "/explain/{stuck}",
+const READS: &[&str] = &[
+    "/v1/explain/{order}",
+    "/v1/explain/{stuck}",
+    "/v1/search?q={order}",
+    "/v1/overview",
+    "/v1/overview?span=month",
+    "/v1/exceptions",
+    "/v1/exceptions?kind=amount_mismatch",
+    "/v1/dead-letters",
+    "/v1/dead-letters/causes",
+    "/v1/unfulfilled",
+    "/v1/audit-trail",
+    "/",
     "/search?q={order}",
-    "/overview",
-    "/overview?span=month",
     "/exceptions",
-    "/exceptions?kind=amount_mismatch",
+    "/exceptions/1",
     "/dead-letters",
-    "/dead-letters/causes",
+    "/dead-letters/1",
     "/unfulfilled",
+    "/payouts",
+    "/balances",
+    "/reports",
+    "/settlements",
     "/audit-trail",
 ];
+
+/// A read that is slow gets fewer samples.
+const LONGEST_READING: Duration = Duration::from_secs(10);
 
 /// Live payments come at this pace, so that they sample the whole replay and add next to no load.
 const LIVE_EVERY: Duration = Duration::from_millis(100);
@@ -44,15 +60,17 @@ pub async fn run(bench: &Bench<'_>) -> Result<Figures> {
     rig.start_nodes(rig.nodes()).await?;
 
     let (admin, mut dice) = (rig.node(Role::Admin).url(), fastrand::Rng::with_seed(1));
+    let shop = &rig.merchant(MERCHANT).shop;
+    let cookie = sign_in(&admin, shop.key()).await?;
     for path in READS {
         let mut request = || {
             let path = path.replace("{order}", &traffic::name(dice.usize(paid.clone())));
             let path = path.replace("{stuck}", &traffic::name(dice.usize(stuck.clone())));
-            Request::api(&rig.merchant(MERCHANT).shop, "GET", &path, "")
+            path.strip_prefix("/v1").map_or_else(|| Request::page(&cookie, &path), |call| Request::api(shop, "GET", call, ""))
         };
         let (name, requests): (_, Vec<_>) =
-            (format!("GET /v1{path}"), (0..bench.share(1000)).map(|_| request()).collect());
-        figures.latencies(&name, &rig.phase(&name, load::send_on(1, &admin, &requests)).await?.latencies);
+            (format!("GET {path}"), (0..bench.share(1000)).map(|_| request()).collect());
+        figures.latencies(&name, &rig.phase(&name, one_by_one(&admin, &requests)).await?);
     }
 
     let is_done = Cell::new(false);
@@ -72,6 +90,24 @@ pub async fn run(bench: &Bench<'_>) -> Result<Figures> {
     let sold = Tally::sold(stored + troubles + waits.count());
     rig.finish((0..troubles).fold(sold, |tally, _| tally.holding(PRICE))).await?;
     Ok(figures)
+}
+
+async fn one_by_one(url: &str, requests: &[Request]) -> Result<Latencies> {
+    let (mut connection, mut each) = (Connection::open(url).await?, Vec::new());
+    let until = Instant::now() + LONGEST_READING;
+    for request in requests.iter().take_while(|_| Instant::now() < until) {
+        let began = Instant::now();
+        connection.exchange(request).await?;
+        each.push(began.elapsed());
+    }
+    Ok(Latencies::new(each))
+}
+
+/// Gives the session's cookie.
+async fn sign_in(admin: &str, key: &str) -> Result<String> {
+    let answer = crate::loopback::client_without_redirects()?.post(format!("{admin}/sign-in")).form(&[("key", key)]).send().await?;
+    let cookie = answer.headers().get("set-cookie").context("the console refused the key")?;
+    Ok(cookie.to_str()?.split(';').take(1).collect())
 }
 
 /// For each number: an order whose callback is a dead letter, and a held payment that belongs to no order.
