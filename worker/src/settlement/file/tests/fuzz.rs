@@ -68,7 +68,7 @@ fn mutated(rng: &mut Rng, original: &[u8], marks: &[u8], odd: &[&str]) -> Vec<u8
 /// `None` for a refusal. `shown` is the file as a failure should show it.
 fn lines_read(file: Vec<u8>, shown: &str) -> Option<(Vec<LineReport>, usize)> {
     let (answer, answered) = mpsc::channel();
-    thread::spawn(move || answer.send(read_plainly(file)));
+    thread::spawn(move || _ = answer.send(read_plainly(file)));
     let read = answered.recv_timeout(GIVE_UP_AFTER).unwrap_or_else(|_| panic!("a panic or a hang on {shown:?}"));
     let report = read.ok()?;
     let lines: Vec<LineReport> = report.statements().flat_map(|statement| statement.lines).map(|line| line.1).collect();
