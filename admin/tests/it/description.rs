@@ -111,7 +111,8 @@ async fn every_call_takes_the_scopes_that_it_is_described_with_and_no_other() {
 
     for (path, methods) in entries(&description["paths"]).filter(|(path, _)| path.starts_with("/v1")) {
         for (method, operation) in entries(methods) {
-            let (mut address, body) = (format!("{}?", &path[3..]), &operation["requestBody"]["content"]["application/json"]);
+            let (mut address, body) =
+                (format!("{}?", &path[3..]), &operation["requestBody"]["content"]["application/json"]);
             for parameter in elements(&operation["parameters"]).filter(|parameter| parameter["required"] == true) {
                 address = match text(&parameter["in"]) {
                     "path" => address.replace(&format!("{{{}}}", text(&parameter["name"])), "1"),

@@ -66,7 +66,8 @@ pub async fn run(bench: &Bench<'_>) -> Result<Figures> {
         let mut request = || {
             let path = path.replace("{order}", &traffic::name(dice.usize(paid.clone())));
             let path = path.replace("{stuck}", &traffic::name(dice.usize(stuck.clone())));
-            path.strip_prefix("/v1").map_or_else(|| Request::page(&cookie, &path), |call| Request::api(shop, "GET", call, ""))
+            path.strip_prefix("/v1")
+                .map_or_else(|| Request::page(&cookie, &path), |call| Request::api(shop, "GET", call, ""))
         };
         let (name, requests): (_, Vec<_>) =
             (format!("GET {path}"), (0..bench.share(1000)).map(|_| request()).collect());
@@ -105,7 +106,11 @@ async fn one_by_one(url: &str, requests: &[Request]) -> Result<Latencies> {
 
 /// Gives the session's cookie.
 async fn sign_in(admin: &str, key: &str) -> Result<String> {
-    let answer = crate::loopback::client_without_redirects()?.post(format!("{admin}/sign-in")).form(&[("key", key)]).send().await?;
+    let answer = crate::loopback::client_without_redirects()?
+        .post(format!("{admin}/sign-in"))
+        .form(&[("key", key)])
+        .send()
+        .await?;
     let cookie = answer.headers().get("set-cookie").context("the console refused the key")?;
     Ok(cookie.to_str()?.split(';').take(1).collect())
 }

@@ -71,8 +71,8 @@ impl<'a> Reader<'a> {
         self.layout.is_some()
     }
 
-    pub fn header_width(&self) -> usize {
-        self.layout.as_ref().map_or(usize::MAX, |layout| layout.headers.len())
+    pub fn header_width(&self) -> Option<usize> {
+        self.layout.as_ref().map(|layout| layout.headers.len())
     }
 
     pub fn width_read(&self) -> Option<usize> {

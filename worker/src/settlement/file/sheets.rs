@@ -107,13 +107,17 @@ fn read_text(file: &mut (impl Read + Seek), separator: u8, reader: &mut Reader) 
         let line = row.number;
         (records.get_ref().limit() > 0).ok_or_else(|| BadFile(format!("line {line} is over 1 MiB long")))?;
         // A quote that is never closed takes the rows below into one cell, where they would be lost.
+        let cells_in = |text: &str| text.bytes().filter(|byte| *byte == separator).count() + 1;
         let broken = record.iter().filter(|text| text.contains(['\n', '\r']));
-        let cells_within = broken.map(|text| text.bytes().filter(|byte| *byte == separator).count() + 1).max();
-        let check_quotes = |row_width: usize| {
-            let holds_rows = cells_within.is_some_and(|cells| cells >= row_width);
+        let cells_within = broken.clone().map(cells_in).max();
+        let widest_line_within = broken.flat_map(|text| text.split(['\n', '\r']).skip(1)).map(cells_in).max();
+        let check_quotes = |cells: Option<usize>, row_width: Option<usize>| {
+            let holds_rows = cells.zip(row_width).is_some_and(|(cells, row_width)| cells >= row_width);
             (!holds_rows).ok_or_else(|| BadFile(format!("line {line} has a quote that is not closed")))
         };
-        check_quotes(reader.header_width())?;
+        check_quotes(cells_within, reader.header_width())?;
+        // A row may end at the last column that is read.
+        check_quotes(widest_line_within, reader.width_read())?;
         for (column, text) in record.iter().enumerate() {
             let quoted = text.trim().strip_prefix('"').and_then(|text| text.strip_suffix('"'));
             row.set(column, quoted.unwrap_or(text), false)?;
@@ -121,8 +125,8 @@ fn read_text(file: &mut (impl Read + Seek), separator: u8, reader: &mut Reader) 
         let had_header = reader.has_header();
         reader.row(&row)?;
         // A header that has taken rows in may have taken some of their cells for its own, so its width is no guide.
-        if !had_header && let Some(width) = reader.width_read() {
-            check_quotes(width)?;
+        if !had_header {
+            check_quotes(cells_within, reader.width_read())?;
         }
     }
     Ok(reader.has_header())

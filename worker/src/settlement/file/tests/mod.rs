@@ -186,6 +186,15 @@ fn a_quote_left_open_in_the_header_does_not_swallow_the_rows() {
 }
 
 #[test]
+fn a_remark_may_span_lines_but_not_swallow_a_short_row() {
+    let with_remark =
+        |remark| read_plainly(format!("{},remarks,branch\ns1,2027-01-25,a,5,0,5,NGN,{remark}", HEADER.trim()));
+    assert_eq!(lines(&with_remark("\"12, Marina Road,\nIkeja, Lagos\"\n").unwrap()).len(), 1);
+    let BadFile(refusal) = with_remark("\"late\ns1,2027-01-25,b,5,0,5,NGN\n").unwrap_err();
+    assert_eq!(refusal, "line 2 has a quote that is not closed");
+}
+
+#[test]
 fn stripes_report_is_known_by_its_headers() {
     let report = read_plainly(
         "balance_transaction_id,available_on,currency,gross,fee,net,reporting_category,source_id,payment_intent_id,automatic_payout_id\n\
