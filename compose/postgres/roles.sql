@@ -46,7 +46,7 @@ GRANT INSERT, SELECT ON repeats, outbox TO paidonce_ingest;
 GRANT INSERT ON loose_activity TO paidonce_ingest;
 
 -- Fulfilment moves no money. Locking an order takes the right to update some column of it.
-GRANT SELECT (id, merchant, name, state, items), UPDATE (id) ON orders TO paidonce_fulfilment;
+GRANT SELECT (id, merchant, name, state, items, erased), UPDATE (id) ON orders TO paidonce_fulfilment;
 GRANT SELECT, INSERT ON fulfilments TO paidonce_fulfilment;
 GRANT INSERT ON history TO paidonce_fulfilment;
 GRANT SELECT, INSERT, UPDATE ON deliveries, exceptions, dead_letters TO paidonce_fulfilment;

@@ -34,6 +34,7 @@ struct Order {
     name: String,
     state: OrderState,
     items: String,
+    erased: bool,
 }
 
 impl Handler for Claims {
@@ -84,6 +85,10 @@ async fn claim(tx: &mut PgConnection, items: &[(&Order, Item)]) -> anyhow::Resul
         }
     }
     deliveries::add(tx, &new).await?;
+    let erased: Vec<i64> = items.iter().filter(|(order, _)| order.erased).map(|(order, _)| order.id).collect();
+    if !erased.is_empty() {
+        sqlx::query(sql!("withhold_bodies")).bind(erased).execute(&mut *tx).await?;
+    }
     Ok(recall::revive(tx, &claimed_before).await?)
 }
 

@@ -24,6 +24,8 @@ CREATE TABLE orders (
     items json NOT NULL,
     customer_id text COLLATE "C",
     customer_email text COLLATE "C",
+    -- The customer's details are gone, those in `items` too, so nothing more can be sent for it.
+    erased boolean NOT NULL DEFAULT false,
     -- Tells a repeated PUT from a changed one, even after the customer's details are erased.
     request bytea NOT NULL,
     UNIQUE (name, merchant)

@@ -173,3 +173,23 @@ async fn erasure_removes_one_customer_everywhere_and_says_what_must_wait() {
     assert_eq!(scene.shop().save_order("paid", &order).await.unwrap()["credited"], PRICE);
     scene.finish().await;
 }
+
+#[tokio::test]
+async fn an_erased_order_that_is_paid_after_all_is_a_dead_letter_and_not_an_empty_parcel() {
+    let scene = start(plan()).await;
+    let mut order = parcel_order(PRICE, "NGN", "warehouse");
+    order["items"][0]["data"] = json!({"street": "12 Marina Road"});
+    scene.shop().open("o-1", &order, "paystack").await.unwrap();
+    scene.shop().post("/orders/o-1/cancel", &json!({})).await.unwrap();
+    assert_eq!(report(&scene, "erase --order o-1").await.1["orders"], 1);
+    scene.pay("o-1").await;
+    scene.expect(Books::empty().holding(PRICE, "order_cancelled")).await;
+
+    settlement::resolve(&scene, "order_cancelled", "accept").await;
+
+    scene.expect(Books { parcels: 0, dead_letters: 1, ..Books::sold(1) }).await;
+    assert!(scene.warehouse().calls().is_empty());
+    let letter = scene.shop().list("/dead-letters").await.unwrap()[0].to_string();
+    assert!(letter.contains("the body has been erased"), "{letter}");
+    scene.finish().await;
+}

@@ -2,5 +2,6 @@
 WITH checkouts AS (
     UPDATE attempts SET checkout_instructions = NULL WHERE order_id = ANY ($1) AND checkout_instructions IS NOT NULL
 )
-UPDATE orders SET customer_id = NULL, customer_email = NULL, items = ($2::text[])[array_position($1, id)]::json
+UPDATE orders
+SET erased = true, customer_id = NULL, customer_email = NULL, items = ($2::text[])[array_position($1, id)]::json
 WHERE id = ANY ($1)
