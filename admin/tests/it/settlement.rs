@@ -1,6 +1,8 @@
 //! Importing settlement reports, by the command line and the API.
 
+use paidonce_sandbox::providers::{Id, Provider};
 use paidonce_sandbox::stage::Output;
+use paidonce_shared::db::Tx;
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -110,16 +112,104 @@ async fn a_line_before_its_payment_ships_nothing_and_is_matched_when_it_comes() 
     scene.finish().await;
 }
 
+/// A transaction that holds what the statement locks.
+async fn holding(scene: &Scene, statement: &'static str) -> Tx {
+    let mut gate = scene.database.begin().await.unwrap();
+    sqlx::query(statement).execute(&mut *gate).await.unwrap();
+    gate
+}
+
+/// The payment's transaction has looked for lines, and waits to write its claim until the gate ends.
+async fn pay_up_to_the_claim(scene: &Scene, reference: &str) -> (Tx, Id) {
+    let gate = holding(scene, "LOCK payments IN SHARE MODE").await;
+    let paid = pay_at(scene.paystack(), full_price(reference).fee(FEE)).await;
+    let waiting = "SELECT count(*) FROM pg_locks JOIN pg_database ON oid = database
+        WHERE datname = current_database() AND relation = 'payments'::regclass AND NOT granted";
+    becomes("the waiting claim", async || scene.count(waiting).await, 1).await;
+    (gate, paid.id)
+}
+
+async fn an_import_waits(scene: &Scene) {
+    let waiting = "SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid)
+        WHERE datname = current_database() AND relation = 'settlements'::regclass AND mode = 'RowExclusiveLock'
+            AND wait_event_type = 'Lock'";
+    becomes("waiting imports", async || scene.count(waiting).await, 1).await;
+}
+
+#[tokio::test]
+async fn a_line_that_is_matched_while_it_is_imported_again_is_booked_once() {
+    let scene = start(plan()).await;
+    scene.open("a").await;
+    let first = report(&[("s1", "a")]);
+    import(&scene, "paystack", &first).await;
+    let (gate, id) = pay_up_to_the_claim(&scene, "a").await;
+    let with_ids = first.replace("currency", "currency,provider_id").replace("NGN", &format!("NGN,{id}"));
+
+    let (summary, ()) = tokio::join!(import(&scene, "paystack", &with_ids), async {
+        an_import_waits(&scene).await;
+        gate.rollback().await.unwrap();
+    });
+
+    assert_eq!(summary["already_imported"], 1, "{summary}");
+    scene.expect(Books::sold(1)).await;
+    assert_eq!(money(&scene, "paystack").await, [NET, FEE, 0]);
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn overdue_payments_are_watched_for_before_an_import_books_anything() {
+    let scene = start(plan()).await;
+    let (gate, report) = (holding(&scene, "LOCK settlements IN SHARE MODE").await, report(&[("s1", "a")]));
+
+    tokio::join!(import(&scene, "paystack", &report), async {
+        an_import_waits(&scene).await;
+        assert_eq!(scene.count("SELECT count(*) FROM calls WHERE lane LIKE 'unsettled/%'").await, 1);
+        gate.rollback().await.unwrap();
+    });
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn an_import_waits_for_no_adjustment_of_another_batch_and_no_line_of_another_merchant() {
+    let scene = start(plan().merchant("other", &[Provider::Paystack])).await;
+    let adjustment =
+        |batch| report(&[(batch, "")]).replace("currency", "currency,kind").replace("NGN", "NGN,adjustment");
+    import(&scene, "paystack", &adjustment("s1")).await;
+    let theirs = scene.merchant("other").shop.request(Method::POST, "/settlements/import?account=paystack");
+    assert_eq!(theirs.body(report(&[("s1", "a")])).send().await.unwrap().status(), 200);
+    let gate = holding(&scene, "SELECT FROM settlement_lines FOR UPDATE").await;
+
+    for report in [adjustment("s2"), report(&[("s3", "a")])] {
+        assert_eq!(import(&scene, "paystack", &report).await["held"], 1);
+    }
+
+    gate.rollback().await.unwrap();
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn a_dismissed_line_can_be_reopened_and_voided() {
+    let scene = start(plan()).await;
+    import(&scene, "paystack", &report(&[("s1", "x")])).await;
+    let dismissed = resolve(&scene, "settlement_unknown", "dismiss").await;
+    scene.expect(Books { suspense: NET, ..Books::empty() }).await;
+
+    for _ in 0..2 {
+        scene.shop().post(&dismissed, &json!({"action": "reopen", "reason": "it never came"})).await.unwrap();
+    }
+    scene.expect(Books::empty().holding(NET, "settlement_unknown")).await;
+    resolve(&scene, "settlement_unknown", "void").await;
+
+    scene.expect(Books::empty()).await;
+    assert_eq!(money(&scene, "paystack").await, [0, 0, 0]);
+    scene.finish().await;
+}
+
 #[tokio::test]
 async fn a_line_and_its_payment_that_commit_together_find_each_other() {
     let scene = start(plan()).await;
     scene.open("a").await;
-    // The payment's transaction has looked for lines, and then waits to write its claim.
-    let mut gate = scene.database.begin().await.unwrap();
-    sqlx::query("LOCK payments IN SHARE MODE").execute(&mut *gate).await.unwrap();
-    pay_at(scene.paystack(), full_price("a").fee(FEE)).await;
-    let waiting = "SELECT count(*) FROM pg_locks WHERE relation = 'payments'::regclass AND NOT granted";
-    becomes("the waiting claim", async || scene.count(waiting).await, 1).await;
+    let (gate, _) = pay_up_to_the_claim(&scene, "a").await;
 
     assert_eq!(import(&scene, "paystack", &report(&[("s1", "a")])).await["held"], 1);
     gate.rollback().await.unwrap();
@@ -149,13 +239,15 @@ async fn overdue_payments_raise_one_exception_but_only_once_settlements_are_in_u
     scene.finish().await;
 }
 
-/// Resolves the one open exception of this kind.
-async fn resolve(scene: &Scene, kind: &str, action: &str) {
+/// Resolves the one open exception of this kind, and gives the path that did it.
+pub async fn resolve(scene: &Scene, kind: &str, action: &str) -> String {
     let open = scene.shop().open_exceptions().await.unwrap();
     let id =
         &open.iter().find(|exception| exception["kind"] == kind).unwrap_or_else(|| panic!("{kind}: {open:?}"))["id"];
     let decision = json!({"action": action, "reason": "checked against the bank statement"});
-    scene.shop().post(&format!("/exceptions/{id}/resolve"), &decision).await.unwrap();
+    let path = format!("/exceptions/{id}/resolve");
+    scene.shop().post(&path, &decision).await.unwrap();
+    path
 }
 
 #[tokio::test]

@@ -1,11 +1,13 @@
 //! Fetches settlements from providers' APIs on a schedule. One request is one step, so memory stays flat and a
-//! round resumes wherever it stopped. A batch that has been fetched whole is never asked for again.
+//! round resumes wherever it stopped. A batch that has been fetched whole is never asked for again, and one
+//! that cannot be fetched holds up no other.
 
 use std::time::Duration;
 
 use paidonce_shared::{
     calls::{Call, CallKind, Lane, NewCall, Next},
-    db::transact,
+    db::{Trouble, transact},
+    errors::describe,
     records::{Subject, SubjectKind},
     sql,
 };
@@ -13,11 +15,14 @@ use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 use tokio::time::Instant;
 
-use super::follow_up::{Case, Finding};
+use super::{
+    follow_up::{Case, Finding, since},
+    gaps::Gap,
+};
 use crate::{
     accounts::Connected,
     books::Bookkeeper,
-    providers::{Period, Settlements},
+    providers::{CallError, Period, Settlements},
     rules::{Fact, Input, Source},
     statement::{BatchReport, LINES_AT_ONCE, LineReport, Statement},
 };
@@ -44,6 +49,26 @@ enum Step {
     List { cursor: Option<String> },
     BatchOf { payment: String },
     Lines { batch: BatchReport, cursor: Option<String> },
+}
+
+impl Step {
+    /// What is left out if the round goes on without it. With no list there is nothing to go on with.
+    fn gap(&self) -> Option<Gap<'_>> {
+        match self {
+            Self::List { .. } => None,
+            Self::BatchOf { .. } => Some(Gap::UnnamedBatch),
+            Self::Lines { batch, .. } => Some(Gap::Batch(&batch.name)),
+        }
+    }
+}
+
+/// Whether the fault is this step's own, so that the others should not wait for it.
+fn is_hopeless(error: &anyhow::Error, is_overdue: bool) -> bool {
+    match error.downcast_ref() {
+        Some(CallError::Refused(_) | CallError::Duplicate | CallError::Unsupported) => true,
+        Some(CallError::NotSent { .. } | CallError::BadKey(_)) => false,
+        Some(CallError::Unclear(_)) | None => is_overdue && Trouble::of(error) == Trouble::Fault,
+    }
 }
 
 fn way_to_fetch(connected: &Connected) -> Option<Settlements> {
@@ -83,11 +108,18 @@ impl Bookkeeper {
         };
         if let Some(step) = round.steps.pop() {
             let period = Period { from: round.from, to: round.to };
-            round.steps.extend(self.take_step(connected, period, step, deadline).await?);
+            let escalate_after = self.context.config.timing.escalate_after;
+            let is_overdue = call.unclear_since.is_some_and(|began| since(began, call.leased_at) >= escalate_after);
+            match (self.take_step(connected, period, step.clone(), deadline).await, step.gap()) {
+                (Err(error), Some(gap)) if is_hopeless(&error, is_overdue) => {
+                    self.report_gap(&connected.account, gap, describe(&error)).await?;
+                }
+                (steps, _) => round.steps.extend(steps?),
+            }
         }
         if round.steps.is_empty() {
             progress.last_round_began = Some(round.to);
-            self.watch_from_now(&connected.account).await?;
+            self.watch_within(&connected.account, Duration::ZERO).await?;
         } else {
             (progress.round, wait) = (Some(round), Duration::ZERO);
         }
@@ -135,9 +167,14 @@ impl Bookkeeper {
         };
         let (mut steps, batches) = match step {
             Step::List { cursor } => {
-                let (batches, next) = connected.adapter.list_settlements(period, cursor.as_deref(), deadline).await?;
-                advances(&cursor, &next)?;
-                (Vec::from_iter(next.map(|next| Step::List { cursor: Some(next) })), batches)
+                let page = connected.adapter.list_settlements(period, cursor.as_deref(), deadline).await?;
+                advances(&cursor, &page.next)?;
+                for row in page.rows.iter().filter_map(|row| row.as_ref().err()) {
+                    let gap = row.provider_id.as_deref().map_or(Gap::UnnamedBatch, Gap::Batch);
+                    self.report_gap(&connected.account, gap, &row.cause).await?;
+                }
+                let next = page.next.map(|next| Step::List { cursor: Some(next) });
+                (Vec::from_iter(next), page.rows.into_iter().flatten().collect())
             }
             Step::BatchOf { payment } => {
                 (Vec::new(), Vec::from_iter(connected.adapter.settlement_of(&payment, deadline).await?))
@@ -145,11 +182,14 @@ impl Bookkeeper {
             Step::Lines { batch, cursor } => {
                 let page = connected.adapter.settlement_lines(&batch, cursor.as_deref(), deadline).await?;
                 advances(&cursor, &page.next)?;
-                // The batch's total will show what an unreadable line was worth, and raise an exception.
-                let lines = page.rows.into_iter().filter_map(|row| {
-                    row.inspect_err(|cause| tracing::warn!(%cause, "cannot read a settlement line")).ok()
-                });
-                self.book_page(connected, &batch, &lines.collect::<Vec<_>>(), page.next.is_none()).await?;
+                if let Some(cause) = page.rows.iter().find_map(|row| row.as_ref().err()) {
+                    self.report_gap(&connected.account, Gap::LinesOf(&batch.name), cause).await?;
+                }
+                let lines: Vec<LineReport> = page.rows.into_iter().flatten().collect();
+                self.book_page(connected, &batch, &lines, page.next.is_none()).await?;
+                if page.next.is_none() {
+                    self.close_gap(&connected.account, Gap::Batch(&batch.name)).await?;
+                }
                 (Vec::from_iter(page.next.map(|next| Step::Lines { batch, cursor: Some(next) })), Vec::new())
             }
         };

@@ -4,6 +4,7 @@
 mod checkout;
 mod fetch;
 mod follow_up;
+mod gaps;
 mod payout;
 mod question;
 mod refund;

@@ -79,11 +79,11 @@ impl Bookkeeper {
         Ok(Finding::Clear(next))
     }
 
-    /// Looks for overdue payments now, and from then on at every `settle_every`.
-    pub(crate) async fn watch_from_now(&self, account: &Account) -> anyhow::Result<()> {
+    /// Looks for overdue payments after `wait` at the latest, and from then on at every `settle_every`.
+    pub(crate) async fn watch_within(&self, account: &Account, wait: Duration) -> anyhow::Result<()> {
         let lane = Lane::new(CallKind::Unsettled, &account.merchant, &account.name);
-        let watch =
-            [NewCall::now(lane, Subject::new(SubjectKind::Account, format_args!("{}/unsettled", account.name)))];
+        let subject = Subject::new(SubjectKind::Account, format_args!("{}/unsettled", account.name));
+        let watch = [NewCall { lane, subject, wait }];
         transact(|| async {
             let mut tx = self.context.db.begin().await?;
             calls::schedule(&mut tx, &watch).await?;

@@ -74,13 +74,8 @@ pub trait Adapter: Send + Sync {
         Err(CallError::Unsupported)
     }
 
-    /// One page of the batches of the period that have been paid, each with its total, and the next page's cursor.
-    async fn list_settlements(
-        &self,
-        _: Period,
-        _cursor: Option<&str>,
-        _: Instant,
-    ) -> Result<(Vec<BatchReport>, Option<String>), CallError> {
+    /// One page of the batches of the period that have been paid, each with its total.
+    async fn list_settlements(&self, _: Period, _cursor: Option<&str>, _: Instant) -> Result<BatchPage, CallError> {
         Err(CallError::Unsupported)
     }
 
@@ -195,6 +190,12 @@ pub struct Page {
     /// A row that shows signs of a refund or dispute is a `Question::Returns` instead of a payment,
     /// and a paid row that does not say how much was paid is a `Question::Payment`.
     pub rows: Vec<Result<Report, UnreadableRow>>,
+    pub next: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BatchPage {
+    pub rows: Vec<Result<BatchReport, UnreadableRow>>,
     pub next: Option<String>,
 }
 

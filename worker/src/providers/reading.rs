@@ -5,7 +5,7 @@ use time::{Duration, OffsetDateTime};
 use url::Url;
 
 use super::{
-    CheckoutRequest, Instructions, LinePage, Period, UnreadableRow,
+    BatchPage, CheckoutRequest, Instructions, LinePage, Period, UnreadableRow,
     json::{Field, Object, Read},
 };
 use crate::{
@@ -81,12 +81,12 @@ pub fn data_rows(pages: &[Vec<u8>]) -> Read<Vec<Object<'_>>> {
     rows.into_iter().collect()
 }
 
-/// Reads each row of a sweep's page by itself. `id` names the field that identifies an unreadable one.
-pub fn page_rows(
+/// Reads each row of a page by itself. `id` names the field that identifies an unreadable one.
+pub fn page_rows<Row>(
     rows: Vec<Read<Object>>,
     id: &str,
-    read: impl Fn(&Object) -> Read<Report>,
-) -> Vec<Result<Report, UnreadableRow>> {
+    read: impl Fn(&Object) -> Read<Row>,
+) -> Vec<Result<Row, UnreadableRow>> {
     let one = |row: Read<Object>| {
         let row = row.map_err(|cause| UnreadableRow { provider_id: None, cause })?;
         read(&row).map_err(|cause| UnreadableRow { provider_id: row.field(id).id().ok(), cause })
@@ -94,15 +94,15 @@ pub fn page_rows(
     rows.into_iter().map(one).collect()
 }
 
-/// The batches in one page of a list, and the next page's cursor. `read` gives `None` for one that has not been paid.
+/// The batches in one page of a list. `read` gives `None` for one that has not been paid.
 pub fn paid_batches(
     answer: &[u8],
     read: fn(&Object) -> Read<Option<BatchReport>>,
     next: fn(&Object) -> Read<Option<String>>,
-) -> Read<(Vec<BatchReport>, Option<String>)> {
+) -> Read<BatchPage> {
     let page = Object::parse(answer)?;
-    let batches = page.field("data").rows()?.into_iter().filter_map(|row| row.and_then(|row| read(&row)).transpose());
-    Ok((batches.collect::<Read<_>>()?, next(&page)?))
+    let rows = page_rows(page.field("data").rows()?, "id", read).into_iter().filter_map(Result::transpose);
+    Ok(BatchPage { rows: rows.collect(), next: next(&page)? })
 }
 
 pub fn stated_batch(name: String, currency: Currency, at: OffsetDateTime, net: i64, deductions: i64) -> BatchReport {

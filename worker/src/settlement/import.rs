@@ -3,7 +3,7 @@
 //! Each transaction is complete in itself and books nothing twice, so an import that is cut short is finished by
 //! importing the file again. A dry run makes the same transactions and rolls each back.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use paidonce_shared::{config::Account, db::transact};
 
@@ -31,6 +31,10 @@ impl Bookkeeper {
             skipped: report.skipped.clone(),
             ..Summary::default()
         };
+        // In case the import is cut short. Looking at once would raise payments that it is about to settle.
+        if !dry_run {
+            self.watch_within(account, self.context.config.timing.settle_every).await?;
+        }
         let mut statements = report.statements();
         let input = |statement: Statement| {
             let source = Source::Caller { name: actor.into(), reason: None };
@@ -45,7 +49,7 @@ impl Bookkeeper {
             summary.add(second);
         }
         if !dry_run {
-            self.watch_from_now(account).await?;
+            self.watch_within(account, Duration::ZERO).await?;
         }
         Ok(summary)
     }

@@ -170,12 +170,12 @@ impl Adapter for Flutterwave {
         period: Period,
         cursor: Option<&str>,
         deadline: Instant,
-    ) -> Result<(Vec<BatchReport>, Option<String>), CallError> {
+    ) -> Result<BatchPage, CallError> {
         let answer = self.client.send(dated("/v3/settlements", period).page(PAGES.parameter, cursor), deadline).await?;
-        let (mut batches, next) = paid_batches(&answer, settlement::batch, next_page)?;
+        let mut page = paid_batches(&answer, settlement::batch, next_page)?;
         // Nothing says that this list heeds its dates.
-        batches.retain(|batch| batch.settled_on >= period.from.to_utc().date());
-        Ok((batches, next))
+        page.rows.retain(|row| !row.as_ref().is_ok_and(|batch| batch.settled_on < period.from.to_utc().date()));
+        Ok(page)
     }
 
     async fn settlement_lines(

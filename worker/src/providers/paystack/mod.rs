@@ -164,7 +164,7 @@ impl Adapter for Paystack {
         period: Period,
         cursor: Option<&str>,
         deadline: Instant,
-    ) -> Result<(Vec<BatchReport>, Option<String>), CallError> {
+    ) -> Result<BatchPage, CallError> {
         let call = Call::get("/settlement")
             .query("from", timestamp(period.from))
             .query("to", timestamp(period.to))

@@ -205,7 +205,7 @@ impl Adapter for Stripe {
         period: Period,
         cursor: Option<&str>,
         deadline: Instant,
-    ) -> Result<(Vec<BatchReport>, Option<String>), CallError> {
+    ) -> Result<BatchPage, CallError> {
         let call = get("/v1/payouts")
             .query("created[gte]", period.from.unix_timestamp())
             .query("created[lte]", period.to.unix_timestamp())
