@@ -75,6 +75,7 @@ impl From<&Refusal> for Problem {
             | Refusal::GivenBack
             | Refusal::KeyTaken
             | Refusal::NothingToSettle
+            | Refusal::NoLongerDiffers
             | Refusal::AlreadyAnswered => Self::conflict(refusal),
         }
     }

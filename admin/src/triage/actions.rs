@@ -138,6 +138,9 @@ impl Action {
             (Self::Dismiss, Matter::HeldPayment) => "Closes the exception. The money stays in suspense.",
             (Self::Dismiss, Matter::Inquiry) => "Stops asking the provider. A later callback is still applied.",
             (Self::Dismiss, _) => "Closes the exception. Nothing else changes.",
+            (Self::Reopen, Matter::SettlementLine) => {
+                "Opens a new exception for the line, so that it can be decided again."
+            }
             (Self::Reopen, _) => {
                 "Opens a new exception for the money, so that it can be accepted, attached or refunded."
             }

@@ -93,8 +93,10 @@ impl Exception {
     pub fn actions(&self) -> &'static [Action] {
         match (self.state, self.matter()) {
             (ExceptionState::Open, matter) => matter.actions(self.kind),
-            // Money that was left in suspense must keep a way out.
-            (ExceptionState::Resolved, Matter::HeldPayment) if self.was_resolved_by(Action::Dismiss) => {
+            // Money that was left in suspense must keep a way out. Dismissing a conflict leaves none there.
+            (ExceptionState::Resolved, Matter::HeldPayment | Matter::SettlementLine)
+                if self.was_resolved_by(Action::Dismiss) && self.kind != ExceptionKind::SettlementConflict =>
+            {
                 &[Action::Reopen]
             }
             (ExceptionState::Resolved, _) => &[],

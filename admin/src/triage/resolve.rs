@@ -16,7 +16,7 @@ use paidonce_shared::{
 };
 use paidonce_worker::{
     books::Applied,
-    rules::{Decision, Fact, Input, LineDecision, Outgoing, Source, Step},
+    rules::{Decision, Effects, Fact, Input, LineDecision, Outgoing, Source, Step},
 };
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
@@ -74,11 +74,7 @@ pub async fn resolve(app: &App, caller: &Caller, id: i64, resolution: &Resolutio
             return case.check_is_a_repeat(&mut tx).await;
         }
         let applied = case.act(&mut tx).await?;
-        // A payment that is attached to an order that it does not match either may be held for the same cause.
-        let mut raised = applied.iter().flat_map(|applied| &applied.effects.exceptions);
-        let Exception { kind, subject, .. } = &case.exception;
-        let stays_open = case.exception.is_open() && raised.any(|new| (&new.kind, &new.subject) == (kind, subject));
-        if !stays_open {
+        if !applied.as_ref().is_some_and(|applied| case.stays_open_after(&applied.effects)) {
             sqlx::query(sql!("triage/resolve_exception")).bind(id).bind(resolution.action).execute(&mut *tx).await?;
         }
         // An attachment that changed nothing is a second click, and is kept out of the audit trail.
@@ -113,6 +109,14 @@ struct Located {
 }
 
 impl Case<'_> {
+    /// The rules have raised it again, and not as a new exception in its place.
+    fn stays_open_after(&self, effects: &Effects) -> bool {
+        let this = (&self.exception.kind, &self.exception.subject);
+        self.exception.is_open()
+            && effects.exceptions.iter().any(|raised| (&raised.kind, &raised.subject) == this)
+            && !effects.closings.iter().any(|closed| (&closed.kind, &closed.subject) == this)
+    }
+
     async fn check_is_a_repeat(&self, tx: &mut PgConnection) -> anyhow::Result<()> {
         let earlier = self.exception.resolution.as_deref().unwrap_or_default();
         ensure!(
@@ -194,9 +198,9 @@ impl Case<'_> {
             Action::Accept => LineDecision::Accept,
             Action::Void => LineDecision::Void,
             Action::Dismiss => LineDecision::Dismiss,
+            Action::Reopen => LineDecision::Reopen,
             Action::Attach
             | Action::Refund
-            | Action::Reopen
             | Action::SendAgain
             | Action::MarkDelivered
             | Action::MarkSucceeded

@@ -98,12 +98,14 @@ impl Desk<'_> {
         }
     }
 
-    /// Keeps an exception open for exactly as long as held money waits for a person.
+    /// Keeps an exception open for exactly as long as held money waits for a person. Each is about one order,
+    /// so that whoever still has the old one in front of them cannot accept the money for another.
     fn update_hold(&mut self, position: usize) {
         let Draft { stored, now } = &self.payments[position];
         let waiting = |payment: &Payment| payment.held_for.filter(|_| payment.left() > 0 && !payment.dismissed);
         let (was, is) = (stored.as_ref().and_then(waiting), waiting(now));
-        if let Some(kind) = was.filter(|_| was != is) {
+        let is_news = was != is || stored.as_ref().is_some_and(|stored| stored.order_id != now.order_id);
+        if let Some(kind) = was.filter(|_| is_news) {
             let resolution = match now.disposition {
                 Disposition::Credited | Disposition::Foreign => "credited",
                 Disposition::Held if now.dismissed => "dismissed",
@@ -115,7 +117,7 @@ impl Desk<'_> {
         if let Some(kind) = is {
             let order = now.order_id.and_then(|id| self.orders.get(&id)).map(|order| &order.now);
             let detail = explain_hold(now, kind, order);
-            if was != is {
+            if is_news {
                 self.effects.history.push(Line::new(&now.merchant, now.subject(), "held", &detail));
             }
             self.effects.raise(now.about(now.subject(), now.left()), kind, detail);

@@ -44,6 +44,8 @@ pub enum Refusal {
     OnlyTheProviderCanSay,
     #[error("the line has no payment, refund or chargeback that is still unsettled")]
     NothingToSettle,
+    #[error("the line has been matched since, and nothing about it differs")]
+    NoLongerDiffers,
 }
 
 impl Desk<'_> {

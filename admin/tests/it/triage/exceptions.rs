@@ -1,7 +1,7 @@
 //! Each decision takes effect once, through the rules, and leaves held money in the books.
 
 use futures_util::future::join_all;
-use paidonce_sandbox::providers::{Call, Fault, Times};
+use paidonce_sandbox::providers::{Call, Fault, Moment, Times};
 
 use super::*;
 
@@ -57,10 +57,14 @@ async fn an_attached_payment_pays_an_order_only_if_it_matches() {
 
     assert_eq!(attach(&scene, stray, "dear").await.body["resolution"], "attach");
     scene.expect(Books::empty().holding(PRICE, "amount_mismatch")).await;
-    let mismatch = scene.exception_of("stray").await;
+    let about_dear = scene.exception_of("stray").await;
     for _ in 0..2 {
-        assert_says(attach(&scene, mismatch, "dearer").await.body, &[r#""state":"open""#, "NGN 0.02 short"]);
+        assert_eq!(attach(&scene, about_dear, "dearer").await.body["resolution"], "attach");
     }
+    assert_eq!(scene.resolve(about_dear, "accept").await.status, 409, "a desk that still sees the first order");
+    scene.expect(Books::empty().holding(PRICE, "amount_mismatch")).await;
+    let mismatch = scene.exception_of("stray").await;
+    assert_says(attach(&scene, mismatch, "dearer").await.body, &[r#""state":"open""#, "NGN 0.02 short"]);
     for (order, status) in [("right", 200), ("right", 200), ("spare", 409)] {
         assert_eq!(attach(&scene, mismatch, order).await.status, status, "{order}");
     }
@@ -159,16 +163,53 @@ async fn an_uncertain_delivery_is_marked_delivered_or_sent_once_more_under_its_k
     scene.finish().await;
 }
 
+/// Asks for payouts, each send of which the provider answers with an error.
+async fn pay_out_in_doubt(scene: &Scene, keys: &[&str]) {
+    scene.paystack().inject(Call::Transfer, Fault::ServerError, Times::Always);
+    let recipient = json!({"bank_code": "058", "account_number": "0123456789", "name": "Ada Obi"});
+    let payout = json!({"account": "paystack", "amount": 100_000, "currency": "NGN", "recipient": recipient});
+    for key in keys {
+        scene.shop().put(&format!("/payouts/{key}"), &payout).await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn pausing_outgoing_money_keeps_the_exception_of_a_payout_in_doubt() {
+    let scene = start_impatient().await;
+    pay_out_in_doubt(&scene, &["p-1"]).await;
+    let id = scene.exception_of("p-1").await;
+
+    scene.shop().post("/outgoing/pause", &json!({"reason": "a drill"})).await.unwrap();
+
+    let path = format!("/exceptions/{id}");
+    let exception = async || scene.shop().get(&path).await.unwrap();
+    becomes("the cause", async || text(&exception().await["detail"]).contains("paused"), true).await;
+    assert_eq!(exception().await["state"], "open");
+    scene.finish().await;
+}
+
+#[tokio::test]
+async fn a_payout_cannot_be_marked_failed_while_a_call_about_it_is_under_way() {
+    let scene = start_impatient().await;
+    pay_out_in_doubt(&scene, &["p-1"]).await;
+    let id = scene.exception_of("p-1").await;
+    let mut lookup = scene.paystack().hold(Call::TransferLookup, Moment::AfterActing);
+    lookup.reached().await;
+
+    let refused = scene.resolve(id, "mark_failed").await;
+
+    assert_eq!(refused.status, 409);
+    assert_says(refused.body, &["under way"]);
+    assert_eq!(scene.shop().get("/payouts/p-1").await.unwrap()["state"], "unknown");
+    lookup.release();
+    scene.finish().await;
+}
+
 #[tokio::test]
 async fn an_unknown_payout_cannot_be_dismissed_and_is_booked_as_a_person_finds_it() {
     let scene = start_impatient().await;
     let paystack = scene.paystack();
-    paystack.inject(Call::Transfer, Fault::ServerError, Times::Always);
-    let recipient = json!({"bank_code": "058", "account_number": "0123456789", "name": "Ada Obi"});
-    let payout = json!({"account": "paystack", "amount": 100_000, "currency": "NGN", "recipient": recipient});
-    for key in ["paid", "failed", "again"] {
-        scene.shop().put(&format!("/payouts/{key}"), &payout).await.unwrap();
-    }
+    pay_out_in_doubt(&scene, &["paid", "failed", "again"]).await;
     let [paid, failed, again] =
         [scene.exception_of("paid").await, scene.exception_of("failed").await, scene.exception_of("again").await];
     assert_eq!(scene.shop().list("/payouts?state=unknown&limit=2").await.unwrap().len(), 3);

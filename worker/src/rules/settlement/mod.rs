@@ -30,18 +30,26 @@ impl Desk<'_> {
         let slot = self.lines[position].now.slot();
         let is_taken = self.lines.iter().any(|line| line.now.state == LineState::Matched && line.now.slot() == slot);
         let line = &mut self.lines[position].now;
-        let has_its_payment = line.payment_id.is_none_or(|id| self.payments.iter().any(|payment| payment.now.id == id));
+        let payment = self.payments.iter().map(|payment| &payment.now).find(|known| Some(known.id) == line.payment_id);
+        let has_its_payment = payment.is_some() || line.payment_id.is_none();
         (has_its_payment && line.state != LineState::Void).ok_or(Refusal::NotFound)?;
         let happened = match decision {
             LineDecision::Accept => {
                 let differs = line.objection == Some(ExceptionKind::SettlementAmountMismatch);
                 (differs && !is_taken).ok_or(Refusal::NothingToSettle)?;
                 (line.state, line.dismissed) = (LineState::Matched, true);
+                // Its fee is accepted with it.
+                line.objection = payment.and_then(|payment| fee_objection(line, payment));
                 "Accepted the settlement line. The difference stays on the provider's account."
             }
             LineDecision::Dismiss => {
                 line.dismissed = true;
                 "Dismissed. The settlement line stays booked as it is."
+            }
+            LineDecision::Reopen => {
+                line.objection.ok_or(Refusal::NoLongerDiffers)?;
+                line.dismissed = false;
+                "Reopened."
             }
             LineDecision::Void => {
                 let batch = self.settlements.iter_mut().find(|batch| batch.now.id == line.settlement_id);
@@ -66,6 +74,7 @@ impl Desk<'_> {
         let matched = self.lines.iter().filter(|line| line.now.state == LineState::Matched);
         let mut taken: HashSet<_> = matched.map(|line| line.now.slot()).collect();
         for draft in &mut self.lines {
+            let objection = draft.now.objection;
             match draft.now.state {
                 LineState::Held | LineState::Foreign => place(&mut draft.now, &directory, &mut taken),
                 LineState::Matched | LineState::Void => {}
@@ -79,6 +88,8 @@ impl Desk<'_> {
                 fee.stored = fee.stored.or(draft.stored.as_ref().and_then(|line| line.fee_of(payment)));
                 fee.now = fee.now.or(draft.now.fee_of(payment));
             }
+            // A dismissal covers only what the person saw.
+            draft.now.dismissed &= draft.now.objection == objection;
             if draft.is_changed() {
                 self.effects.entries.extend(positions::for_line(draft, payment));
                 update_exception(&mut self.effects, draft, payment);

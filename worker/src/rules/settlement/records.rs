@@ -37,6 +37,10 @@ impl Settlement {
         Money::new(amount, self.currency)
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.lines == 0 && self.stated_net.is_none()
+    }
+
     /// The part of the provider's deductions that no line stands for. It is zero or less.
     pub(super) fn deducted(&self) -> i64 {
         self.gap().clamp(-self.deductions.max(0), 0)
@@ -90,7 +94,7 @@ pub struct SettlementLine {
     pub return_id: Option<i64>,
     pub state: LineState,
     pub objection: Option<ExceptionKind>,
-    /// A person has seen it, so it raises no more exceptions.
+    /// A person has seen its objection, so that raises no exception.
     pub dismissed: bool,
     /// A later report gave other figures, and a person has been told.
     pub conflicted: bool,
@@ -146,6 +150,8 @@ pub enum LineDecision {
     Accept,
     /// Leaves it booked as it is.
     Dismiss,
+    /// Takes a dismissal back, so that the line waits for a person again.
+    Reopen,
     /// Takes it out of the bank again.
     Void,
 }
