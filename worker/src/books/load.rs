@@ -94,10 +94,7 @@ pub(super) async fn books(tx: &mut PgConnection, inputs: &[Input]) -> sqlx::Resu
     books.orphans = any_of(tx, sql!("lock_orphans"), wanted.orphans).await?;
     books.payouts = any_of(tx, sql!("lock_payouts"), wanted.payouts).await?;
     // A settlement line changes no payment, so the payments that it names need no attempt or order.
-    payments.append(&mut settling.payments);
-    payments.sort_by_key(|payment| payment.id);
-    payments.dedup_by_key(|payment| payment.id);
-    books.lines = settling.lock_lines(tx, inputs, &payments, &books.orphans).await?;
+    books.lines = settling.lock_lines(tx, inputs, &mut payments, &books.orphans).await?;
     books.settlements = settling.settlements;
     if wanted.new_records > 0 {
         books.unused_ids = sqlx::query_scalar(sql!("take_ids")).bind(wanted.new_records).fetch_one(tx).await?;

@@ -1,6 +1,8 @@
 //! The settlement share of a decision's reads and writes. Lines are added to a batch only under the batch's lock,
 //! which no live payment takes.
 
+use std::collections::HashSet;
+
 use paidonce_shared::{config::Account, db::column, sql};
 use sqlx::PgConnection;
 
@@ -8,14 +10,14 @@ use super::with_returns;
 use crate::{
     observation::Observation,
     rules::{Fact, Input, LineState, Payment, Return, Settlement, SettlementEffects, SettlementLine},
-    statement::{LineKind, Statement},
+    statement::{LineKind, LineReport, Statement},
 };
 
 #[derive(Default)]
 pub(super) struct Wanted<'a> {
     pub settlements: Vec<Settlement>,
     /// Those that the facts' lines could name.
-    pub payments: Vec<Payment>,
+    payments: Vec<Payment>,
     /// Name and batch of each reported line.
     claims: Vec<(&'a str, i64)>,
     line_ids: Vec<i64>,
@@ -69,8 +71,8 @@ impl<'a> Wanted<'a> {
         });
         self.claims.extend(lines.iter().map(|(batch, line)| (&*line.name, ids[*batch])));
         self.settlements.extend(locked);
-        let names = lines.iter().flat_map(|(_, line)| line.names().map(|name| (line.kind, name)));
-        self.add_payments(tx, account, &names.collect::<Vec<_>>(), &[]).await
+        self.payments.extend(lock_named_payments(tx, account, &names_in(lines).collect::<Vec<_>>(), &[]).await?);
+        Ok(())
     }
 
     async fn add_lines(&mut self, tx: &mut PgConnection, account: &Account, ids: &[i64]) -> sqlx::Result<()> {
@@ -80,31 +82,37 @@ impl<'a> Wanted<'a> {
         let names =
             lines.iter().flat_map(|(kind, name, id, _)| [name].into_iter().chain(id).map(|name| (*kind, &**name)));
         let payment_ids: Vec<i64> = lines.iter().filter_map(|(.., payment_id)| *payment_id).collect();
-        self.add_payments(tx, account, &names.collect::<Vec<_>>(), &payment_ids).await
-    }
-
-    async fn add_payments(
-        &mut self,
-        tx: &mut PgConnection,
-        account: &Account,
-        names: &[(LineKind, &str)],
-        ids: &[i64],
-    ) -> sqlx::Result<()> {
-        let of_returns = names.iter().filter(|(kind, _)| *kind == LineKind::Return).map(|(_, name)| *name);
-        let payments = sqlx::query_as(sql!("settlement/lock_named_payments"))
-            .bind(&account.merchant)
-            .bind(account.provider_name())
-            .bind(column(names, |(_, name)| *name))
-            .bind(of_returns.collect::<Vec<_>>())
-            .bind(ids)
-            .fetch_all(&mut *tx)
-            .await?;
-        self.payments.extend(with_returns(tx, payments).await?);
+        self.payments.extend(lock_named_payments(tx, account, &names.collect::<Vec<_>>(), &payment_ids).await?);
         Ok(())
     }
 
-    /// All the lines of these payments, those that the facts claim, and those that wait under a name in the facts.
+    /// Locks the lines, and adds these payments to `payments`. A payment that commits between the two locks can take
+    /// a known line with it, which a statement would then book again: so such payments are looked for afterwards.
     pub async fn lock_lines(
+        &mut self,
+        tx: &mut PgConnection,
+        inputs: &[Input],
+        payments: &mut Vec<Payment>,
+        orphans: &[Return],
+    ) -> sqlx::Result<Vec<SettlementLine>> {
+        loop {
+            payments.append(&mut self.payments);
+            payments.sort_by_key(|payment| payment.id);
+            payments.dedup_by_key(|payment| payment.id);
+            let lines = self.lock_lines_of(tx, inputs, payments, orphans).await?;
+            for Input { account, fact, .. } in inputs {
+                if let Fact::Settled(statement) = fact {
+                    self.payments.extend(lock_latecomers(tx, account, statement, payments, &lines).await?);
+                }
+            }
+            if self.payments.is_empty() {
+                return Ok(lines);
+            }
+        }
+    }
+
+    /// All the lines of these payments, those that the facts claim, and those that wait under a name in the facts.
+    async fn lock_lines_of(
         &self,
         tx: &mut PgConnection,
         inputs: &[Input],
@@ -126,15 +134,60 @@ impl<'a> Wanted<'a> {
         if names.is_empty() && payments.is_empty() && self.line_ids.is_empty() {
             return Ok(Vec::new());
         }
+        let mut merchants = column(inputs, |input| &input.account.merchant);
+        merchants.dedup();
         sqlx::query_as(sql!("settlement/lock_lines"))
             .bind(column(payments, |payment| payment.id))
             .bind(names)
             .bind(column(&self.claims, |(name, _)| *name))
             .bind(column(&self.claims, |(_, batch)| *batch))
             .bind(&self.line_ids)
+            .bind(merchants)
             .fetch_all(tx)
             .await
     }
+}
+
+fn names_in(lines: &[(usize, LineReport)]) -> impl Iterator<Item = (LineKind, &str)> {
+    lines.iter().flat_map(|(_, line)| line.names().map(|name| (line.kind, name)))
+}
+
+async fn lock_named_payments(
+    tx: &mut PgConnection,
+    account: &Account,
+    names: &[(LineKind, &str)],
+    ids: &[i64],
+) -> sqlx::Result<Vec<Payment>> {
+    if names.is_empty() && ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    let of_returns = names.iter().filter(|(kind, _)| *kind == LineKind::Return).map(|(_, name)| *name);
+    let payments = sqlx::query_as(sql!("settlement/lock_named_payments"))
+        .bind(&account.merchant)
+        .bind(account.provider_name())
+        .bind(column(names, |(_, name)| *name))
+        .bind(of_returns.collect::<Vec<_>>())
+        .bind(ids)
+        .fetch_all(&mut *tx)
+        .await?;
+    with_returns(tx, payments).await
+}
+
+/// The payments beyond `locked` that have taken one of the lines, or that answer to a name which had no answer.
+async fn lock_latecomers(
+    tx: &mut PgConnection,
+    account: &Account,
+    statement: &Statement,
+    locked: &[Payment],
+    lines: &[SettlementLine],
+) -> sqlx::Result<Vec<Payment>> {
+    let is_new = |id: &i64| locked.binary_search_by_key(id, |payment| payment.id).is_err();
+    let ids: Vec<i64> = lines.iter().filter_map(|line| line.payment_id).filter(is_new).collect();
+    let answered: HashSet<&str> = locked.iter().flat_map(Payment::names).collect();
+    let names: Vec<_> = names_in(&statement.lines).filter(|(_, name)| !answered.contains(name)).collect();
+    let mut found = lock_named_payments(tx, account, &names, &ids).await?;
+    found.retain(|payment| is_new(&payment.id));
+    Ok(found)
 }
 
 pub(super) async fn write(tx: &mut PgConnection, effects: &SettlementEffects) -> sqlx::Result<()> {

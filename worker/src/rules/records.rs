@@ -67,6 +67,11 @@ pub struct Payment {
 }
 
 impl Payment {
+    /// Whatever a settlement line could call it.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        [Some(&*self.provider_id), self.alias.as_deref(), self.reference.as_deref()].into_iter().flatten()
+    }
+
     pub fn subject(&self) -> Subject {
         Subject::new(SubjectKind::Payment, self.id)
     }

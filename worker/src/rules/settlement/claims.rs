@@ -10,7 +10,7 @@ use paidonce_shared::records::exceptions::ExceptionKind;
 use super::{LineState, Settlement, SettlementLine, matching::Directory};
 use crate::{
     rules::{
-        Input,
+        Input, Payment,
         desk::{Desk, Draft},
     },
     statement::{BatchReport, LineKind, LineReport, Statement},
@@ -31,6 +31,7 @@ impl Desk<'_> {
                 *last = line.nth.max(*last);
             }
         }
+        let before: Vec<Settlement> = batches.iter().map(|batch| self.settlements[*batch].now.clone()).collect();
         for ((line, known), (batch, _)) in reported.into_iter().zip(known).zip(&statement.lines) {
             if let Some(position) = known {
                 self.line_repeated(input, position, line);
@@ -43,6 +44,19 @@ impl Desk<'_> {
             let now = SettlementLine { id: self.new_id(), nth: *nth, ..line };
             self.lines.push(Draft { stored: None, now });
         }
+        for (before, batch) in before.iter().zip(batches) {
+            let now = &self.settlements[batch].now;
+            if !before.is_empty() && now.lines > before.lines {
+                let detail = format!(
+                    "Settlement {} went from {} to {} lines, which added a net of {}.",
+                    now.name,
+                    before.lines,
+                    now.lines,
+                    now.money(now.net - before.net),
+                );
+                self.effects.history.push(input.line(now.subject(), detail));
+            }
+        }
     }
 
     fn batch_reported(&mut self, input: &Input, report: &BatchReport) -> usize {
@@ -53,7 +67,7 @@ impl Desk<'_> {
         });
         let position = position.expect("the books hold each batch that the facts name");
         let batch = &mut self.settlements[position].now;
-        if batch.lines == 0 && batch.stated_net.is_none() {
+        if batch.is_empty() {
             let detail = format!("Settlement {} of {} was reported.", batch.name, report.settled_on);
             self.effects.history.push(input.line(batch.subject(), detail));
         }
@@ -170,18 +184,25 @@ fn pair_off(reported: &[SettlementLine], known: &[Draft<SettlementLine>], direct
 fn is_about_the_same(known: &SettlementLine, line: &SettlementLine, payments: &[i64], directory: &Directory) -> bool {
     let payment = known.payment_id.and_then(|id| directory.get(id));
     let has_the_same_payment = payment.is_some_and(|payment| payments.contains(&payment.id));
-    let names_a_return = |line: &SettlementLine| {
-        let mut returns = payment.into_iter().flat_map(|payment| &payment.returns);
-        returns.find(|back| line.names().any(|name| back.provider_id.as_deref() == Some(name))).map(|back| back.id)
-    };
-    let are_two_returns = names_a_return(known).zip(names_a_return(line)).is_some_and(|(one, other)| one != other);
-    let have_two_ids =
-        known.provider_id.as_ref().zip(line.provider_id.as_ref()).is_some_and(|(one, other)| one != other);
+    let differ = |one: Option<&str>, other: Option<&str>| one.zip(other).is_some_and(|(one, other)| one != other);
+    let have_two_ids = differ(known.provider_id.as_deref(), line.provider_id.as_deref());
     known.kind == line.kind
         && match line.kind {
+            // A chargeback and its reversal share their names.
+            LineKind::Return if (known.amount > 0) != (line.amount > 0) => false,
             _ if (&known.name, &known.provider_id) == (&line.name, &line.provider_id) => true,
             LineKind::Payment if known.settles_a_payment() => has_the_same_payment,
-            LineKind::Payment | LineKind::Return => !are_two_returns && (has_the_same_payment || !have_two_ids),
+            LineKind::Return if differ(name_of_return(known, payment), name_of_return(line, payment)) => false,
+            LineKind::Payment | LineKind::Return => has_the_same_payment || !have_two_ids,
             LineKind::Fee | LineKind::Adjustment => !have_two_ids,
         }
+}
+
+/// The line's name for its refund or chargeback: one that we know, or else the one of two that is not the payment's.
+fn name_of_return<'a>(line: &'a SettlementLine, payment: Option<&Payment>) -> Option<&'a str> {
+    let returns = payment.map_or_default(|payment| payment.returns.as_slice());
+    let is_a_returns = |name: &&str| returns.iter().any(|back| back.provider_id.as_deref() == Some(name));
+    let is_the_payments = |name: &str| payment.is_some_and(|payment| payment.names().any(|its| its == name));
+    let unknown = || line.names().find(|name| line.provider_id.is_some() && !is_the_payments(name));
+    line.names().find(is_a_returns).or_else(unknown)
 }

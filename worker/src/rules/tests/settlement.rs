@@ -188,3 +188,78 @@ fn a_charge_of_the_providers_own_is_a_fee() {
     shop.learns([settled("s1", [LineReport { kind: LineKind::Fee, ..line("stamp duty", -5000, 0) }])]);
     shop.has(&[("fees", -5000), ("bank", 5000)], &[]);
 }
+
+/// As Stripe names a line: by its own id, and by its payment's.
+fn of_payment(name: &str, amount: i64) -> LineReport {
+    let provider_id = Some("1".into());
+    LineReport { kind: LineKind::Return, name_is_a_reference: false, provider_id, ..line(name, amount, 0) }
+}
+
+#[test]
+fn equal_refunds_on_different_pages_stay_two_though_we_know_of_one_or_neither() {
+    let pages = ["r1", "r2"].map(|name| settled("s1", [of_payment(name, -500)]));
+    let facts = [pages.as_slice(), &[paid(report("1", "a")), refund("r1", 500)]].concat();
+    for known in 2..=facts.len() {
+        in_any_order(&facts[..known], |shop, _| assert_eq!((shop.books.lines.len(), shop.balances["bank"]), (2, 1000)));
+    }
+}
+
+#[test]
+fn a_refund_is_one_line_whether_a_report_names_it_or_only_its_payment() {
+    let mut shop = shop();
+    shop.learns([paid(report("1", "a")), refund("r1", 500)]);
+    for name in ["r1", "a"] {
+        shop.learns([settled("s1", [of_payment(name, -500)])]);
+    }
+    shop.has(&[("sales", PRICE), ("refunds", -500), ("bank", 500)], &[]);
+}
+
+#[test]
+fn a_chargeback_and_its_reversal_on_different_pages_are_two_lines() {
+    let pages = [-500, 500].map(|amount| settled("s1", [of_payment("d1", amount)]));
+    in_any_order(&pages, |shop, _| shop.has(&[], &[SettlementUnknown, SettlementUnknown]));
+}
+
+#[test]
+fn a_dismissal_can_be_taken_back_and_covers_only_what_was_seen() {
+    let mut shop = shop();
+    shop.learns([settled("s1", [line("a", PRICE, FEE)])]);
+    let id = shop.books.lines[0].id;
+    let decided = |decision| Fact::LineDecided { line: id, decision };
+    let held = [("bank", -NET), ("suspense", NET)];
+    for (decision, open) in
+        [(LineDecision::Dismiss, &[][..]), (LineDecision::Reopen, &[SettlementUnknown]), (LineDecision::Dismiss, &[])]
+    {
+        shop.asks(decided(decision)).unwrap();
+        shop.learns([Fact::RematchLines(vec![id])]);
+        shop.has(&held, open);
+    }
+
+    shop.learns([paid(report("1", "a"))]);
+    assert_eq!(shop.asks(decided(LineDecision::Reopen)).unwrap_err(), Refusal::NoLongerDiffers);
+    shop.learns([with_fee(100)]);
+    shop.has(&SETTLED, &[SettlementFeeMismatch]);
+}
+
+#[test]
+fn a_dismissed_line_is_raised_again_when_its_payment_comes_with_another_amount() {
+    let mut shop = shop();
+    shop.learns([settled("s1", [line("a", PRICE - 500, FEE)])]);
+    let line = shop.books.lines[0].id;
+    shop.asks(Fact::LineDecided { line, decision: LineDecision::Dismiss }).unwrap();
+
+    shop.learns([with_fee(100)]);
+    assert_eq!(shop.open, [(shop.books.lines[0].subject(), SettlementAmountMismatch)]);
+    shop.asks(Fact::LineDecided { line, decision: LineDecision::Accept }).unwrap();
+    assert_eq!(shop.open, []);
+}
+
+#[test]
+fn whoever_adds_lines_to_a_batch_is_in_the_audit_trail() {
+    let mut shop = shop();
+    let mut audited = |name| shop.asks(settled("s1", [line(name, PRICE, FEE)])).unwrap().history;
+    let [first, again, more] = ["a", "a", "b"].map(&mut audited);
+    assert_eq!([first.len(), again.len(), more.len()], [1, 0, 1]);
+    assert_eq!(more[0].actor.as_deref(), Some("desk"));
+    assert_eq!(more[0].detail, "Settlement s1 went from 1 to 2 lines, which added a net of NGN 24,525.00.");
+}
