@@ -162,3 +162,30 @@ async fn a_dispute_raises_an_exception_and_a_lost_one_is_booked_once() {
     assert_eq!([debited(&scene, "chargebacks").await, debited(&scene, "provider:stripe").await], [PRICE, 0]);
     scene.finish().await;
 }
+
+#[tokio::test]
+async fn a_parcel_whose_dead_letter_was_discarded_is_not_revived_when_a_full_refund_fails() {
+    let (scene, stripe) = start_at_stripe(plan()).await;
+    let unsent = Books { parcels: 0, ..Books::sold(1) };
+    scene.warehouse().reply(Reply::Refuse(400));
+    let paid = pay_at(&stripe, full_price("o-1")).await;
+    scene.expect(Books { dead_letters: 1, ..unsent.clone() }).await;
+    let discard = json!({"cause": "delivery_failed", "reason": "sent by hand"});
+    scene.shop().post("/dead-letters/discard", &discard).await.unwrap();
+    scene.warehouse().reply(Reply::Accept);
+    let [_, completed] = refund(&stripe, paid.id, PRICE);
+    assert_eq!(send(&stripe, &completed.callbacks[0]).await, 200);
+    scene.drain().await;
+    assert_eq!(scene.order("o-1").await["state"], "refunded");
+
+    let failed = edited(&stripe, &completed.callbacks[0], |event| {
+        (event["id"], event["data"]["object"]["status"]) = (json!("evt_failed_after_all"), json!("failed"));
+    });
+    assert_eq!(send(&stripe, &failed).await, 200);
+
+    scene.drain().await;
+    let order = scene.order("o-1").await;
+    assert_eq!((text(&order["state"]), each(&order["fulfilments"], "state")), ("paid", vec!["dead"]));
+    assert_eq!(scene.warehouse().count(), 0);
+    scene.finish().await;
+}
