@@ -2,6 +2,7 @@
 
 use paidonce_shared::{money::MAX_AMOUNT, names::check_name};
 use paidonce_worker::accounts::Connected;
+use utoipa::openapi::{KnownFormat, Object, SchemaFormat, Type};
 
 use crate::problem::Problem;
 
@@ -13,6 +14,17 @@ pub fn check_amount(amount: i64) -> Result<(), Problem> {
     (1..=MAX_AMOUNT)
         .contains(&amount)
         .ok_or_else(|| Problem::invalid("amount", format_args!("must be from 1 to {MAX_AMOUNT} minor units")))
+}
+
+/// What [`check_amount`] lets through, for the API's description.
+pub fn amount_schema() -> Object {
+    Object::builder()
+        .schema_type(Type::Integer)
+        .format(Some(SchemaFormat::KnownFormat(KnownFormat::Int64)))
+        .minimum(Some(1))
+        .maximum(Some(MAX_AMOUNT))
+        .description(Some("In minor units: kobo for NGN."))
+        .build()
 }
 
 /// A person's reason for a decision, for the audit trail.

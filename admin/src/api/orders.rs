@@ -28,7 +28,7 @@ use super::{
 use crate::{
     app::State,
     auth::Caller,
-    checks::{check_amount, check_text},
+    checks::{amount_schema, check_amount, check_text},
     problem::Problem,
 };
 
@@ -38,7 +38,7 @@ const MAX_ITEMS: usize = 1000;
 #[derive(Deserialize, Serialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewOrder {
-    /// In minor units.
+    #[schema(schema_with = amount_schema)]
     amount: i64,
     currency: Currency,
     items: Vec<Item>,

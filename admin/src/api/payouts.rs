@@ -26,7 +26,7 @@ use super::{
 use crate::{
     app::{App, State},
     auth::Caller,
-    checks::{check_amount, check_text},
+    checks::{amount_schema, check_amount, check_text},
     outgoing::PayoutView,
     problem::Problem,
 };
@@ -40,7 +40,7 @@ const LONGEST_NARRATION: usize = 100;
 #[serde(deny_unknown_fields)]
 pub struct NewPayout {
     account: String,
-    /// In minor units.
+    #[schema(schema_with = amount_schema)]
     amount: i64,
     currency: Currency,
     recipient: Recipient,

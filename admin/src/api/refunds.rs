@@ -11,7 +11,7 @@ use super::input::{Body, Name};
 use crate::{
     app::{App, State},
     auth::Caller,
-    checks::{check_amount, check_refundable},
+    checks::{amount_schema, check_amount, check_refundable},
     outgoing::OutgoingState,
     problem::Problem,
 };
@@ -19,9 +19,9 @@ use crate::{
 #[derive(Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewRefund {
-    /// The payment's `id`, from its order.
+    /// The payment's `id`, from its order. The refund is in its currency.
     payment: String,
-    /// In minor units of the payment's currency.
+    #[schema(schema_with = amount_schema)]
     amount: i64,
 }
 

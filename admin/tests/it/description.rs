@@ -99,6 +99,20 @@ async fn every_route_is_described_with_its_errors_and_examples_that_fit() {
 }
 
 #[tokio::test]
+async fn every_amount_that_a_caller_gives_is_described_with_its_bounds() {
+    let scene = start(plan()).await;
+    let description = description(&scene).await;
+
+    for name in ["NewOrder", "NewPayout", "NewRefund"] {
+        let schema = &description["components"]["schemas"][name];
+        let amount = &schema["properties"]["amount"];
+        assert!(amount["minimum"] == 1 && amount["maximum"] == 999_999_999_999_999_i64, "{name}: {amount}");
+        assert!(elements(&schema["required"]).any(|field| field == "amount"), "{name}");
+    }
+    scene.finish().await;
+}
+
+#[tokio::test]
 async fn every_call_takes_the_scopes_that_it_is_described_with_and_no_other() {
     let scopes = ["read", "orders", "refunds", "payouts", "triage"];
     let key_with = |scope: &str| format!("a-key-whose-one-scope-is-{scope}-and-no-other");
