@@ -1,6 +1,6 @@
 //! The ledger's balances, each on the side that its account usually has.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use paidonce_shared::money::Money;
 
 use super::{
@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{app::State, problem::Problem, reports::balances::Balance, triage::overview::balances};
 
-pub async fn show(app: State, session: Session) -> Result<Markup, Problem> {
+pub async fn show(app: State, session: Session) -> Result<Html, Problem> {
     let balances = balances(&app, &session).await?;
     let heads = ["Account", "#Debits", "#Credits", "#Balance"];
     Ok(session.page(
@@ -26,7 +26,7 @@ pub async fn show(app: State, session: Session) -> Result<Markup, Problem> {
     ))
 }
 
-fn row(balance: &Balance) -> [Markup; 4] {
+fn row(balance: &Balance) -> [Html; 4] {
     let Balance { account, currency, debits, credits, closing, .. } = balance;
     let amount = |sum: i128| money(sum.try_into().ok().map(|amount| Money::new(amount, *currency)));
     let net = if matches!(account.as_str(), "sales" | "suspense") { -closing } else { *closing };

@@ -1,6 +1,6 @@
 //! Payments and absorbed duplicates over time, as SVG that stretches to any width.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use crate::triage::{
     clock::day,
@@ -13,7 +13,7 @@ const TOP: i64 = 18;
 const HEIGHT: i64 = 160;
 const LABEL_EVERY: usize = 6;
 
-pub fn chart(periods: &[Activity], span: Span) -> Markup {
+pub fn chart(periods: &[Activity], span: Span) -> Html {
     let top = round_up(periods.iter().map(|period| period.payments.max(period.duplicates)).max().unwrap_or(0));
     // In hundredths of a period's width, leaving room on the left for the scale.
     let across = |hundredths: usize| {

@@ -1,6 +1,6 @@
 //! The queue of dead letters, grouped by cause, and each letter's page.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use paidonce_shared::config::Scope;
 use strum::VariantArray;
 
@@ -27,7 +27,7 @@ pub async fn list(
     session: Session,
     Query(filter): Query<LetterFilter>,
     Query(paging): Query<Paging>,
-) -> Result<Markup, Problem> {
+) -> Result<Html, Problem> {
     let (list, causes) =
         tokio::try_join!(dead_letters::list(&app, &session, filter, &paging), dead_letters::by_cause(&app, &session))?;
     let state = filter.state.unwrap_or(LetterState::Open);
@@ -62,7 +62,7 @@ pub async fn list(
     }))
 }
 
-fn cause_card(session: &Session, open: &CauseCount) -> Markup {
+fn cause_card(session: &Session, open: &CauseCount) -> Html {
     html! {
         section.card.stack {
             h2 {
@@ -76,7 +76,7 @@ fn cause_card(session: &Session, open: &CauseCount) -> Markup {
     }
 }
 
-fn preview_button(session: &Session, name: &str, value: &str, text: &str) -> Markup {
+fn preview_button(session: &Session, name: &str, value: &str, text: &str) -> Html {
     html! {
         @if session.has(Scope::Triage) {
             form method="post" action=(SECTION) { (session.token_field()) button.primary name=(name) value=(value) { (text) } }
@@ -84,7 +84,7 @@ fn preview_button(session: &Session, name: &str, value: &str, text: &str) -> Mar
     }
 }
 
-pub async fn show(app: State, session: Session, Id(id): Id) -> Result<Markup, Problem> {
+pub async fn show(app: State, session: Session, Id(id): Id) -> Result<Html, Problem> {
     let OpenedLetter { letter, next_step, body } = dead_letters::show(&app, &session, id).await?;
     let explanation = explain::find_if_named(&app, &session, letter.reference.as_deref()).await?;
     let is_open = letter.state == LetterState::Open;

@@ -1,6 +1,6 @@
 //! The queue of exceptions, and the page on which one is decided.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use strum::VariantArray;
 
 use super::{
@@ -31,7 +31,7 @@ pub async fn list(
     session: Session,
     Query(filter): Query<ExceptionFilter>,
     Query(paging): Query<Paging>,
-) -> Result<Markup, Problem> {
+) -> Result<Html, Problem> {
     let (list, kinds) =
         tokio::try_join!(exceptions::list(&app, &session, filter, &paging), exceptions::by_kind(&app, &session))?;
     let row = |exception: &Exception| {
@@ -72,7 +72,7 @@ pub async fn list(
     }))
 }
 
-fn kind_filters(kinds: &[KindCount], filter: ExceptionFilter) -> Markup {
+fn kind_filters(kinds: &[KindCount], filter: ExceptionFilter) -> Html {
     let is_open = filter.state != Some(ExceptionState::Resolved);
     let total: i64 = kinds.iter().map(|open| open.count).sum();
     let all = (format!("All open · {}", grouped(total)), SECTION.into(), is_open && filter.kind.is_none());
@@ -90,17 +90,12 @@ fn offered(session: &Session, exception: &Exception) -> Vec<Action> {
     exception.actions().iter().copied().filter(is_allowed).collect()
 }
 
-pub async fn show(app: State, session: Session, Id(id): Id) -> Result<Markup, Problem> {
+pub async fn show(app: State, session: Session, Id(id): Id) -> Result<Html, Problem> {
     page(&app, &session, id, None).await
 }
 
 /// With a decision that was refused, the page says why and keeps what was typed.
-pub async fn page(
-    app: &App,
-    session: &Session,
-    id: i64,
-    refused: Option<(&Problem, &Form)>,
-) -> Result<Markup, Problem> {
+pub async fn page(app: &App, session: &Session, id: i64, refused: Option<(&Problem, &Form)>) -> Result<Html, Problem> {
     let exception = exceptions::show(app, session, id).await?;
     let explanation = explain::find_if_named(app, session, exception.reference.as_deref()).await?;
     Ok(session.page(
@@ -132,7 +127,7 @@ pub async fn page(
     ))
 }
 
-fn decision(session: &Session, exception: &Exception, typed: Option<&Form>) -> Markup {
+fn decision(session: &Session, exception: &Exception, typed: Option<&Form>) -> Html {
     let (actions, typed) = (offered(session, exception), |name| typed.map_or("", |form| form.text(name)));
     html! {
         section.card {

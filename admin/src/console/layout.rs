@@ -1,6 +1,6 @@
 //! The frame around every page.
 
-use maud::{DOCTYPE, Markup, html};
+use maud::{DOCTYPE, Html, html};
 use paidonce_shared::config::Scope;
 
 use super::Session;
@@ -20,7 +20,7 @@ pub const SECTIONS: &[(&str, &str, Scope)] = &[
 
 impl Session {
     /// A whole page with `title` as its heading. `section` is the path of the menu's entry that it belongs to.
-    pub fn page(&self, section: &str, title: &str, content: Markup) -> Markup {
+    pub fn page(&self, section: &str, title: &str, content: Html) -> Html {
         document(
             title,
             html! {
@@ -58,15 +58,15 @@ impl Session {
 }
 
 /// A page with no menu, for someone who may not be signed in.
-pub fn bare(title: &str, content: Markup) -> Markup {
+pub fn bare(title: &str, content: Html) -> Html {
     document(title, html! { body.bare { div.brand { (brand()) } main.card { (content) } } })
 }
 
-fn brand() -> Markup {
+fn brand() -> Html {
     html! { img src="/assets/icon.svg" alt="" width="28" height="28"; "Paidonce" }
 }
 
-fn document(title: &str, body: Markup) -> Markup {
+fn document(title: &str, body: Html) -> Html {
     html! {
         (DOCTYPE)
         html lang="en" {

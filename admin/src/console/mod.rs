@@ -30,7 +30,7 @@ use axum::{
     routing::{MethodRouter, get, post},
 };
 use http::{HeaderValue, StatusCode, header};
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use self::session::Session;
 use crate::{app::App, problem::Problem};
@@ -88,7 +88,7 @@ async fn guard(mut response: Response) -> Response {
     response
 }
 
-fn trouble(status: StatusCode, problem: &Problem) -> Markup {
+fn trouble(status: StatusCode, problem: &Problem) -> Html {
     let title = match status {
         StatusCode::NOT_FOUND => "Not found",
         StatusCode::FORBIDDEN => "Not allowed",

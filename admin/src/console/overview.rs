@@ -1,6 +1,6 @@
 //! The first page, which says whether anything needs a person, and the orders that it counts as unfulfilled.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use paidonce_shared::{
     money::{Currency, Money},
     records::deliveries::DeliveryState,
@@ -21,7 +21,7 @@ use crate::{
     },
 };
 
-pub async fn overview(app: State, session: Session, Query(charting): Query<Charting>) -> Result<Markup, Problem> {
+pub async fn overview(app: State, session: Session, Query(charting): Query<Charting>) -> Result<Html, Problem> {
     let span = charting.span.unwrap_or(Span::Day);
     let overview = overview::overview(&app, &session, span).await?;
     let spans = [(Span::Day, "24 hours"), (Span::Month, "30 days")];
@@ -48,7 +48,7 @@ pub async fn overview(app: State, session: Session, Query(charting): Query<Chart
     }))
 }
 
-fn headline(session: &Session, overview: &Overview) -> Markup {
+fn headline(session: &Session, overview: &Overview) -> Html {
     html! {
         @if let Some(oldest) = overview.exceptions.first() {
             p.notice.waiting {
@@ -67,7 +67,7 @@ fn headline(session: &Session, overview: &Overview) -> Markup {
     }
 }
 
-fn tiles(overview: &Overview) -> Markup {
+fn tiles(overview: &Overview) -> Html {
     let exceptions: i64 = overview.exceptions.iter().map(|kind| kind.count).sum();
     let dead_letters: i64 = overview.dead_letters.iter().map(|cause| cause.count).sum();
     let counts = [
@@ -90,7 +90,7 @@ fn tiles(overview: &Overview) -> Markup {
     }
 }
 
-fn queues(session: &Session, overview: &Overview) -> Markup {
+fn queues(session: &Session, overview: &Overview) -> Html {
     let exceptions = overview
         .exceptions
         .iter()
@@ -107,7 +107,7 @@ fn queues(session: &Session, overview: &Overview) -> Markup {
     }
 }
 
-pub async fn unfulfilled(app: State, session: Session) -> Result<Markup, Problem> {
+pub async fn unfulfilled(app: State, session: Session) -> Result<Html, Problem> {
     let orders = overview::unfulfilled(&app, &session).await?;
     let row = |order: &Unfulfilled| {
         let tone = if order.state == DeliveryState::Pending { Tone::Waiting } else { Tone::Bad };

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use paidonce_shared::money::{Currency, Money};
 use time::OffsetDateTime;
 
@@ -38,12 +38,12 @@ fn capitalised(text: &str) -> String {
 }
 
 /// `NGN 25,000.00`
-pub fn money(money: impl Into<Option<Money>>) -> Markup {
+pub fn money(money: impl Into<Option<Money>>) -> Html {
     html! { @if let Some(money) = money.into() { span.money { (money) } } }
 }
 
 /// A sentence in which no line breaks between a currency and its amount.
-pub fn prose(text: &str) -> Markup {
+pub fn prose(text: &str) -> Html {
     let (mut words, mut pieces) = (text.split(' ').peekable(), Vec::new());
     while let Some(word) = words.next() {
         let is_amount =
@@ -56,16 +56,16 @@ pub fn prose(text: &str) -> Markup {
     html! { @for (place, piece) in pieces.iter().enumerate() { @if place > 0 { " " } (piece) } }
 }
 
-pub fn badge(tone: Tone, word: impl Display) -> Markup {
+pub fn badge(tone: Tone, word: impl Display) -> Html {
     html! { span class={ "badge " (tone) } { (label(word)) } }
 }
 
-pub fn alert(problem: impl Display) -> Markup {
+pub fn alert(problem: impl Display) -> Html {
     html! { p.notice.bad role="alert" { (capitalised(&problem.to_string())) } }
 }
 
 /// A name, linked to its explanation.
-pub fn explained(name: Option<&str>) -> Markup {
+pub fn explained(name: Option<&str>) -> Html {
     html! { @if let Some(name) = name { a.name href=(link("/search", [("q", Some(name))])) { bdi { (name) } } } }
 }
 
@@ -73,14 +73,14 @@ pub fn explained(name: Option<&str>) -> Markup {
 /// is empty holds [`tick`]s.
 pub fn table<const COLUMNS: usize>(
     heads: [&str; COLUMNS],
-    rows: impl IntoIterator<Item = [Markup; COLUMNS]>,
+    rows: impl IntoIterator<Item = [Html; COLUMNS]>,
     when_empty: &str,
-) -> Markup {
+) -> Html {
     table_of(&heads, rows.into_iter().map(Vec::from).collect(), when_empty)
 }
 
 /// As [`table`], where the number of columns is not known beforehand.
-pub fn table_of(heads: &[impl AsRef<str>], rows: Vec<Vec<Markup>>, when_empty: &str) -> Markup {
+pub fn table_of(heads: &[impl AsRef<str>], rows: Vec<Vec<Html>>, when_empty: &str) -> Html {
     let columns = heads.iter().map(AsRef::as_ref).map(|head: &str| match head.strip_prefix('#') {
         Some(head) => (head, Some("number")),
         None => (head, head.is_empty().then_some("tick")),
@@ -98,12 +98,12 @@ pub fn table_of(heads: &[impl AsRef<str>], rows: Vec<Vec<Markup>>, when_empty: &
 }
 
 /// A row's box for a bulk action, if the row can take one.
-pub fn tick(id: i64, is_offered: bool) -> Markup {
+pub fn tick(id: i64, is_offered: bool) -> Html {
     html! { @if is_offered { input type="checkbox" name="id" value=(id) aria-label={ "Select " (id) }; } }
 }
 
 /// Links that filter a list: each one's text, its address, and whether it is in force.
-pub fn filters(filters: impl IntoIterator<Item = (String, String, bool)>) -> Markup {
+pub fn filters(filters: impl IntoIterator<Item = (String, String, bool)>) -> Html {
     html! {
         nav.filters aria-label="Filters" {
             @for (text, address, is_on) in filters { a href=(address) aria-current=[is_on.then_some("true")] { (text) } }
@@ -112,15 +112,16 @@ pub fn filters(filters: impl IntoIterator<Item = (String, String, bool)>) -> Mar
 }
 
 /// `address` is the list's own, with its filters.
-pub fn next_page(address: &str, next: Option<&str>) -> Markup {
+pub fn next_page(address: &str, next: Option<&str>) -> Html {
     html! { @if next.is_some() { p.pager { a.button rel="next" href=(link(address, [("after", next)])) { "Next page" } } } }
 }
 
-pub fn facts<const FACTS: usize>(facts: [(&str, Markup); FACTS]) -> Markup {
-    html! { dl.facts { @for (name, value) in facts { @if !value.0.is_empty() { div { dt { (name) } dd { (value) } } } } } }
+pub fn facts<const FACTS: usize>(facts: [(&str, Html); FACTS]) -> Html {
+    let known = facts.into_iter().filter(|(_, value)| !value.clone().into_string().is_empty());
+    html! { dl.facts { @for (name, value) in known { div { dt { (name) } dd { (value) } } } } }
 }
 
-pub fn reason_field(typed: &str, is_required: bool) -> Markup {
+pub fn reason_field(typed: &str, is_required: bool) -> Html {
     html! {
         label {
             "Reason, for the audit trail" @if !is_required { " (optional)" }
@@ -130,19 +131,19 @@ pub fn reason_field(typed: &str, is_required: bool) -> Markup {
 }
 
 /// A stored body, exactly as it is: laying JSON out anew could change its numbers.
-pub fn payload(body: &str) -> Markup {
+pub fn payload(body: &str) -> Html {
     html! { pre.card tabindex="0" { (body) } }
 }
 
 impl Session {
     /// `5 Jan 2027 14:02:07`, in the merchant's zone.
-    pub fn time(&self, at: OffsetDateTime) -> Markup {
+    pub fn time(&self, at: OffsetDateTime) -> Html {
         let at = self.clock.local(at);
         html! { span.time { (day(at)) " " span.quiet { (time_of_day(at)) } } }
     }
 
     /// `3 hours ago`
-    pub fn ago(&self, at: OffsetDateTime) -> Markup {
+    pub fn ago(&self, at: OffsetDateTime) -> Html {
         html! { span.time title=(self.clock.said(at)) { (self.clock.age(at)) " ago" } }
     }
 }

@@ -1,7 +1,7 @@
 //! Payouts, and the switch that stops outgoing money.
 
 use axum::response::Redirect;
-use maud::{Markup, html};
+use maud::{Html, html};
 use paidonce_shared::{config::Scope, money::Money};
 use strum::VariantArray;
 
@@ -26,7 +26,7 @@ pub async fn list(
     session: Session,
     Query(filter): Query<PayoutFilter>,
     Query(paging): Query<Paging>,
-) -> Result<Markup, Problem> {
+) -> Result<Html, Problem> {
     let (list, paused) = (payouts::list(&app, &session, filter, &paging).await?, is_paused(&app, &session).await?);
     let row = |payout: &PayoutView| {
         let tone = match payout.state {

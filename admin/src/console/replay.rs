@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -34,7 +34,7 @@ struct Run {
 }
 
 /// With no `fate` in the form, this is the preview.
-pub async fn step(app: State, Posted(session, form): Posted) -> Result<Markup, Problem> {
+pub async fn step(app: State, Posted(session, form): Posted) -> Result<Html, Problem> {
     let chosen: Option<Fate> = form.filled("fate").map(|_| form.word("fate")).transpose()?;
     let cause = form.filled("cause").map(|_| form.word("cause")).transpose()?;
     let ids = cause.is_none().then(|| form.ids()).transpose()?;
@@ -74,7 +74,7 @@ pub async fn step(app: State, Posted(session, form): Posted) -> Result<Markup, P
     ))
 }
 
-fn hidden_selection(session: &Session, selection: &Selection) -> Markup {
+fn hidden_selection(session: &Session, selection: &Selection) -> Html {
     html! {
         (session.token_field())
         @if let Some(cause) = selection.cause { input type="hidden" name="cause" value=(cause); }
@@ -82,7 +82,7 @@ fn hidden_selection(session: &Session, selection: &Selection) -> Markup {
     }
 }
 
-fn progress(session: &Session, selection: &Selection, chosen: Option<Fate>, run: &Run) -> Markup {
+fn progress(session: &Session, selection: &Selection, chosen: Option<Fate>, run: &Run) -> Html {
     let seen = run.outcome.seen() + run.more_skipped as usize;
     html! {
         form.card.stack data-continues method="post" action=(SECTION) {
@@ -98,7 +98,7 @@ fn progress(session: &Session, selection: &Selection, chosen: Option<Fate>, run:
     }
 }
 
-fn report(fate: Fate, Run { outcome, more_skipped, .. }: &Run) -> Markup {
+fn report(fate: Fate, Run { outcome, more_skipped, .. }: &Run) -> Html {
     html! {
         section.card #outcome role="status" {
             p.big { (outcome.headline(fate)) }
@@ -111,7 +111,7 @@ fn report(fate: Fate, Run { outcome, more_skipped, .. }: &Run) -> Markup {
     }
 }
 
-fn confirmation(session: &Session, selection: &Selection, run: &Run) -> Markup {
+fn confirmation(session: &Session, selection: &Selection, run: &Run) -> Html {
     let form = |fate: Fate, class: &str| {
         html! {
             form.stack method="post" action=(SECTION) {

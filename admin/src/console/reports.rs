@@ -1,7 +1,7 @@
 //! The books for a period, and its export.
 
 use axum::response::Response;
-use maud::{Markup, html};
+use maud::{Html, html};
 use paidonce_shared::config::Scope;
 
 use super::{
@@ -18,7 +18,7 @@ use crate::{
 const SECTION: &str = "/reports";
 const USUAL_PERIODS: [&str; 4] = ["today", "yesterday", "this-month", "last-month"];
 
-pub async fn show(app: State, session: Session, Query(dates): Query<Dates>) -> Result<Markup, Problem> {
+pub async fn show(app: State, session: Session, Query(dates): Query<Dates>) -> Result<Html, Problem> {
     session.needs(Scope::Read)?;
     let dates = dates.or_this_month();
     let report = match dates.in_zone(&app.merchant(&session).time_zone) {
@@ -70,7 +70,7 @@ pub async fn export(
     export_ledger(app, (*session).clone(), dates, format).await
 }
 
-fn drawn(Table { title, header, labels, rows }: Table) -> Markup {
+fn drawn(Table { title, header, labels, rows }: Table) -> Html {
     let heads =
         header.iter().enumerate().map(|(place, head)| format!("{}{head}", if place < labels { "" } else { "#" }));
     let rows = rows.iter().map(|row| row.iter().map(|cell| html! { (cell) }).collect());

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use axum::response::{IntoResponse, Redirect, Response};
 use http::StatusCode;
-use maud::{Markup, html};
+use maud::{Html, html};
 use paidonce_shared::money::Money;
 
 use super::{
@@ -45,7 +45,7 @@ pub async fn one(app: State, Id(id): Id, Posted(session, form): Posted) -> Resul
 }
 
 /// The list's form has no reason, and leads to the review. The review's form has one.
-pub async fn several(app: State, Posted(session, form): Posted) -> Result<Markup, Problem> {
+pub async fn several(app: State, Posted(session, form): Posted) -> Result<Html, Problem> {
     let (ids, resolution) = (form.ids()?, resolution(&form)?);
     (ids.len() <= MOST_AT_ONCE).ok_or_else(|| Problem::invalid("rows", format_args!("tick at most {MOST_AT_ONCE}")))?;
     let mut chosen = Vec::new();
@@ -81,12 +81,12 @@ pub async fn several(app: State, Posted(session, form): Posted) -> Result<Markup
     ))
 }
 
-fn row(exception: &Exception, outcome: Markup) -> [Markup; 4] {
+fn row(exception: &Exception, outcome: Html) -> [Html; 4] {
     let name = html! { a.title href={ "/exceptions/" (exception.id) } { (label(exception.kind)) } };
     [name, explained(exception.reference.as_deref()), outcome, money(exception.money())]
 }
 
-fn review(session: &Session, action: Action, chosen: &[Exception]) -> Markup {
+fn review(session: &Session, action: Action, chosen: &[Exception]) -> Html {
     let takes_it = |exception: &&Exception| exception.actions().contains(&action);
     let fitting: Vec<&Exception> = chosen.iter().filter(takes_it).collect();
     let mut totals = BTreeMap::new();

@@ -11,7 +11,7 @@ use axum::{
 };
 use cookie::Cookie;
 use http::{HeaderMap, Method, StatusCode, header::COOKIE, request::Parts};
-use maud::{Markup, html};
+use maud::{Html, html};
 use paidonce_shared::{db::transact, names::fingerprint, server::read_body, sql};
 use serde::de::DeserializeOwned;
 use subtle::ConstantTimeEq;
@@ -87,7 +87,7 @@ impl Session {
     }
 
     /// The hidden field that goes first in every form that posts.
-    pub fn token_field(&self) -> Markup {
+    pub fn token_field(&self) -> Html {
         html! { input type="hidden" name=(TOKEN_FIELD) value=(self.token()); }
     }
 

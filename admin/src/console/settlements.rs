@@ -4,7 +4,7 @@ use std::fs::File;
 
 use axum::extract::{Multipart, multipart::MultipartError};
 use http::{HeaderMap, StatusCode};
-use maud::{Markup, html};
+use maud::{Html, html};
 use paidonce_shared::{
     config::{DateOrder, DecimalMark, Scope},
     money::Money,
@@ -30,7 +30,7 @@ const SECTION: &str = "/settlements";
 /// The form's other fields are a few short words.
 const MOST_FIELD_BYTES: usize = 4096;
 
-pub async fn list(app: State, session: Session, Query(paging): Query<Paging>) -> Result<Markup, Problem> {
+pub async fn list(app: State, session: Session, Query(paging): Query<Paging>) -> Result<Html, Problem> {
     let list = settlements::list(&app, &session, &paging).await?;
     let row = |batch: &SettlementView| {
         let paid = Money::new(batch.stated_net.unwrap_or(batch.net), batch.currency);
@@ -55,7 +55,7 @@ pub async fn upload(
     session: Session,
     headers: HeaderMap,
     parts: Multipart,
-) -> Result<(StatusCode, Markup), Problem> {
+) -> Result<(StatusCode, Html), Problem> {
     session.needs(Scope::Triage)?;
     check_length(&headers)?;
     let (form, file) = receive(&session, parts).await?;
@@ -105,7 +105,7 @@ async fn receive(session: &Session, mut parts: Multipart) -> Result<(Form, Optio
     Ok((form, file))
 }
 
-fn upload_form(app: &State, session: &Session, typed: &Form) -> Markup {
+fn upload_form(app: &State, session: &Session, typed: &Form) -> Html {
     let choice = |name: &str, options: &[(&str, &str)]| {
         html! { select name=(name) {
             @for (value, text) in options { option value=(value) selected[typed.text(name) == *value] { (text) } }
@@ -142,7 +142,7 @@ fn upload_form(app: &State, session: &Session, typed: &Form) -> Markup {
     }
 }
 
-fn outcome(summary: &Summary) -> Markup {
+fn outcome(summary: &Summary) -> Html {
     let tone = if summary.dry_run || !summary.exceptions.is_empty() { Tone::Waiting } else { Tone::Good };
     html! {
         p class={ "notice " (tone) } role="status" { strong { (summary.headline()) } }

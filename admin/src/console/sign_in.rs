@@ -6,7 +6,7 @@ use http::{
     HeaderMap, StatusCode,
     header::{ORIGIN, SET_COOKIE},
 };
-use maud::{Markup, html};
+use maud::{Html, html};
 use paidonce_shared::config::{Scope, is_loopback};
 use serde::Deserialize;
 use url::Url;
@@ -24,11 +24,11 @@ pub struct Arriving {
     next: String,
 }
 
-pub async fn form(Query(arriving): Query<Arriving>) -> Markup {
+pub async fn form(Query(arriving): Query<Arriving>) -> Html {
     page(&arriving.next, None)
 }
 
-fn page(next: &str, problem: Option<&Problem>) -> Markup {
+fn page(next: &str, problem: Option<&Problem>) -> Html {
     bare(
         "Sign in",
         html! {

@@ -1,6 +1,6 @@
 //! Search, and what it finds: a verdict and a timeline.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use paidonce_shared::config::Scope;
 
 use super::{
@@ -22,7 +22,7 @@ use crate::{
     },
 };
 
-pub async fn search_page(app: State, session: Session, Query(Asking { q }): Query<Asking>) -> Result<Markup, Problem> {
+pub async fn search_page(app: State, session: Session, Query(Asking { q }): Query<Asking>) -> Result<Html, Problem> {
     let content = if let Some(explanation) = explain::find(&app, &session, &q).await? {
         html! { (findings(&explanation)) (orders(&explanation.orders)) (timeline(&session, &explanation)) }
     } else {
@@ -39,7 +39,7 @@ pub async fn search_page(app: State, session: Session, Query(Asking { q }): Quer
     Ok(session.page("/search", q.trim(), content))
 }
 
-pub fn findings(explanation: &Explanation) -> Markup {
+pub fn findings(explanation: &Explanation) -> Html {
     let main = &explanation.main;
     html! {
         section #verdict class={ "card verdict " (tone(main.standing)) } {
@@ -65,14 +65,14 @@ fn tone(standing: Standing) -> Tone {
     }
 }
 
-fn way_out(finding: &Finding, class: &str) -> Markup {
+fn way_out(finding: &Finding, class: &str) -> Html {
     html! {
         @if let Some(id) = finding.exception { a class=(class) href={ "/exceptions/" (id) } { "Open exception " (id) } }
         @if let Some(id) = finding.dead_letter { a class=(class) href={ "/dead-letters/" (id) } { "Open dead letter " (id) } }
     }
 }
 
-fn orders(orders: &[OrderSummary]) -> Markup {
+fn orders(orders: &[OrderSummary]) -> Html {
     let row = |order: &OrderSummary| {
         let customer = html! { (order.customer_email.as_deref().unwrap_or_default()) };
         [explained(Some(&order.id)), badge(Tone::Plain, order.state), customer, money(order.price)]
@@ -80,7 +80,7 @@ fn orders(orders: &[OrderSummary]) -> Markup {
     html! { @if !orders.is_empty() { (table(["Order", "State", "Customer", "#Price"], orders.iter().map(row), "")) } }
 }
 
-pub fn timeline(session: &Session, explanation: &Explanation) -> Markup {
+pub fn timeline(session: &Session, explanation: &Explanation) -> Html {
     html! {
         section.card {
             h2 { "Timeline" }
@@ -102,7 +102,7 @@ pub fn timeline(session: &Session, explanation: &Explanation) -> Markup {
     }
 }
 
-pub async fn callback(app: State, session: Session, Id(id): Id) -> Result<Markup, Problem> {
+pub async fn callback(app: State, session: Session, Id(id): Id) -> Result<Html, Problem> {
     let callback = callbacks::show(&app, &session, id).await?;
     Ok(session.page(
         "/search",

@@ -1,6 +1,6 @@
 //! The audit trail.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::{
     Session,
@@ -21,7 +21,7 @@ pub async fn list(
     session: Session,
     Query(filter): Query<TrailFilter>,
     Query(paging): Query<Paging>,
-) -> Result<Markup, Problem> {
+) -> Result<Html, Problem> {
     let list = trail::list(&app, &session, &filter, &paging).await?;
     let by = |actor: Option<&String>| link(SECTION, [("actor", actor)]);
     let row = |deed: &Deed| {
