@@ -326,21 +326,21 @@ async fn a_consumer_notices_a_deleted_queue_even_when_the_news_comes_right_behin
 }
 
 #[tokio::test]
-async fn a_queue_that_has_no_leader_is_replaced() {
-    let scene = start(plan()).await;
-    let fulfilment = scene.node(Role::Fulfilment);
+async fn a_queue_that_has_no_leader_is_replaced_by_one_of_its_consumers() {
+    let scene = start(plan().processes(Role::Fulfilment, 2)).await;
+    let pods: Vec<&Node> = scene.nodes_of(Role::Fulfilment).collect();
     scene.open_with("o-1", "paystack", "courier").await;
     scene.drain().await;
-    fulfilment.kill().await;
+    tokio::join!(pods[0].kill(), pods[1].kill());
 
     // It is declared, and answers nothing: as RabbitMQ 4.2 leaves a young queue after a crash.
     let suspend = format!("sys:suspend('{}_paidonce.fulfilment').", scene.name());
     servers().await.rabbitmq.control(&["eval", &suspend]).await.unwrap();
-    fulfilment.start().await.unwrap();
+    tokio::try_join!(pods[0].start(), pods[1].start()).unwrap();
     scene.pay("o-1").await;
 
     scene.expect(Books::sold(1)).await;
-    assert!(fulfilment.log().contains("replacing a queue"));
+    assert_eq!(pods.iter().map(|pod| pod.log().matches("replacing a queue").count()).sum::<usize>(), 1);
     scene.finish().await;
 }
 

@@ -14,10 +14,11 @@ use tokio::time::{error::Elapsed, timeout};
 
 use super::{MAX_WEIGHT, Message, Queue, Work, link::Link};
 use crate::{
-    db::{Trouble, ran_too_long, transact_patiently},
+    db::{Database, Trouble, ran_too_long, transact_patiently},
     errors::{catch_panic, describe},
     ops::{Phase, Readiness},
     role::Context,
+    sql,
     telemetry::{
         metrics::{KeyValue, METRICS},
         trace::{Span, SpanKind, TRACEPARENT, TraceParent},
@@ -72,9 +73,8 @@ where
             connected.store(false, Relaxed);
             readiness.set(Phase::WithoutBroker);
         });
-        let Some(deliveries) = context.shutdown.run_until_cancelled(subscribe(&link, queue, ignored)).await else {
-            return Ok(());
-        };
+        let subscribing = subscribe(&context.db, &link, queue, ignored);
+        let Some(deliveries) = context.shutdown.run_until_cancelled(subscribing).await else { return Ok(()) };
         let mut inbox = Inbox { deliveries: deliveries?.fuse(), held_over: None };
         readiness.set(Phase::Serving);
         while let Some(next) = context.shutdown.run_until_cancelled(timeout(QUIET, inbox.next())).await {
@@ -99,16 +99,25 @@ where
 }
 
 /// `ignored` counts, from link to link, the subscriptions in a row that got no answer.
-async fn subscribe(link: &Link, queue: Queue, ignored: &AtomicU32) -> anyhow::Result<Consumer> {
+async fn subscribe(db: &Database, link: &Link, queue: Queue, ignored: &AtomicU32) -> anyhow::Result<Consumer> {
     if ignored.load(Relaxed) >= IGNORED_SUBSCRIPTIONS {
-        tracing::warn!(queue = queue.name(), "replacing a queue that does not answer");
         ignored.store(0, Relaxed);
-        link.replace(queue).await?;
+        replace_unless_another_does(db, link, queue).await?;
     }
     let subscribed = link.subscribe(queue).await;
     let was_ignored = subscribed.as_ref().is_err_and(|error| error.is::<Elapsed>());
     ignored.update(Relaxed, Relaxed, |times| if was_ignored { times + 1 } else { 0 });
     subscribed
+}
+
+/// Two deletions at once can leave RabbitMQ with a queue that it can neither find nor declare.
+async fn replace_unless_another_does(db: &Database, link: &Link, queue: Queue) -> anyhow::Result<()> {
+    let mut tx = db.begin().await?;
+    if sqlx::query_scalar(sql!("lock_queue")).bind(queue.name()).fetch_one(&mut *tx).await? {
+        tracing::warn!(queue = queue.name(), "replacing a queue that does not answer");
+        link.replace(queue).await?;
+    }
+    Ok(tx.commit().await?)
 }
 
 struct Inbox {
