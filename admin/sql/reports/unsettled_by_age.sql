@@ -1,6 +1,5 @@
 -- As things stood at the moment $2: a line that was imported later does not count.
-SELECT account, currency, (SELECT count(*) FROM unnest($3::timestamptz[]) AS edge WHERE paid_at < edge) AS age,
-    count(*), sum(amount)::text
+SELECT account, currency, cardinality($3::timestamptz[]) - width_bucket(paid_at, $3) AS age, count(*), sum(amount)::text
 FROM payments
 WHERE merchant = $1 AND created_at >= $4 AND created_at < $2 AND disposition <> 'foreign' AND NOT reversed
     AND NOT EXISTS (

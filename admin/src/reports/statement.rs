@@ -58,7 +58,8 @@ impl Statement {
         let last_day = period.zone.to_datetime(period.until.min(Timestamp::now()) - 1.nanosecond()).date();
         let days_back =
             |days: i32| anyhow::Ok((last_day - days.days()).to_zoned_datetime(period.zone.clone())?.timestamp());
-        let edges = AGES[1..].iter().map(|(_, days)| days_back(days - 1).map(stored));
+        // Earliest first, for `width_bucket`.
+        let edges = AGES[1..].iter().rev().map(|(_, days)| days_back(days - 1).map(stored));
         let (edges, since) = (edges.collect::<anyhow::Result<Vec<_>>>()?, days_back(UNSETTLED_DAYS)?.min(period.from));
         let by_age = |query: &'static str| sqlx::query_as(query).bind(merchant).bind(stored(period.until)).bind(&edges);
 
@@ -87,7 +88,7 @@ impl Fees {
     }
 }
 
-fn aged(rows: Vec<(String, Currency, i64, i64, String)>) -> anyhow::Result<Vec<Aged>> {
+fn aged(rows: Vec<(String, Currency, i32, i64, String)>) -> anyhow::Result<Vec<Aged>> {
     let rows = rows.into_iter().map(|(account, currency, band, count, amount)| {
         Ok(Aged { account, currency, age: AGES[usize::try_from(band)?].0.into(), count, amount: amount.parse()? })
     });

@@ -49,6 +49,33 @@ async fn a_period_is_cut_at_the_merchants_midnight() {
 }
 
 #[tokio::test]
+async fn money_ages_by_the_merchants_calendar_days() {
+    let scene = start(plan()).await;
+    let at_both_ends_of_41_days = "WITH paid AS (
+            INSERT INTO payments (id, created_at, paid_at, amount, credited, currency, merchant, provider, provider_id,
+                account, disposition, held_for, reversed, conflicted, dismissed)
+            SELECT row_number() OVER (), at, at, 1, 0, 'NGN', 'acme', 'paystack', at::text,
+                'paystack', 'held', 'unknown_reference', false, false, true
+            FROM generate_series('2026-04-21T00:00+01'::timestamptz, '2026-05-31T00:00+01', '24 hours') AS midnight,
+                unnest(ARRAY[midnight, midnight + '23:59:59']) AS at
+            RETURNING id, paid_at
+        )
+        INSERT INTO ledger (booked_at, amount, currency, merchant, subject, purpose, debit, credit)
+        SELECT paid_at, 1, 'NGN', 'acme', 'payment:' || id, 'payment', 'provider:paystack', 'suspense' FROM paid";
+    sqlx::query(at_both_ends_of_41_days).execute(&scene.database).await.unwrap();
+
+    let report = scene.shop().get("/reports/settlement?period=2026-05").await.unwrap();
+    for table in ["unsettled", "held"] {
+        let bands = report[table].as_array().unwrap().iter().map(|band| json!([band["age"], band["count"]]));
+        assert_eq!(
+            Value::from_iter(bands),
+            json!([["0-1 days", 4], ["2-3 days", 4], ["4-7 days", 8], ["8-30 days", 46], ["over 30 days", 20]]),
+        );
+    }
+    scene.finish().await;
+}
+
+#[tokio::test]
 async fn an_export_names_things_safely_and_does_not_change_when_a_held_payment_is_matched() {
     let scene = start(plan().merchant("other", &[Provider::Paystack])).await;
     scene.shop().save_order("=1+1", &parcel_order(PRICE, "NGN", "warehouse")).await.unwrap();
