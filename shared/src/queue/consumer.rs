@@ -14,7 +14,7 @@ use tokio::time::{error::Elapsed, timeout};
 
 use super::{MAX_WEIGHT, Message, Queue, Work, link::Link};
 use crate::{
-    db::{Database, Trouble, ran_too_long, transact_patiently},
+    db::{Database, Trouble, ran_too_long, transact, transact_patiently},
     errors::{catch_panic, describe},
     ops::{Phase, Readiness},
     role::Context,
@@ -102,7 +102,7 @@ where
 async fn subscribe(db: &Database, link: &Link, queue: Queue, ignored: &AtomicU32) -> anyhow::Result<Consumer> {
     if ignored.load(Relaxed) >= IGNORED_SUBSCRIPTIONS {
         ignored.store(0, Relaxed);
-        replace_unless_another_does(db, link, queue).await?;
+        transact(|| replace_unless_another_does(db, link, queue)).await?;
     }
     let subscribed = link.subscribe(queue).await;
     let was_ignored = subscribed.as_ref().is_err_and(|error| error.is::<Elapsed>());
